@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The ``[gpu_sharing]`` options of nova.conf."""
+
+from oslo_config import cfg
+from oslo_config import types
+
+from nova_gpu_sharing import planning
+
+_DEFAULT = planning.Policy()
+
+GROUP = cfg.OptGroup(
+    "gpu_sharing",
+    title="GPU instances on shared CPUs",
+    help="Every option has a working default.",
+)
+
+COMPUTE_OPTS = [
+    cfg.FloatOpt(
+        "guarantee_fraction",
+        default=0.5,
+        min=0.0,
+        max=1.0,
+        help="How much of the shared CPU set this host offers as "
+        "CUSTOM_GUARANTEED_MILLICORES. What is not offered is the least that "
+        "instances without a guarantee share. Lowering it refuses new "
+        "guarantees and keeps those already given.",
+    ),
+    cfg.IntOpt(
+        "boost_weight_ratio",
+        default=_DEFAULT.boost_weight_ratio,
+        min=1,
+        max=1000,
+        help="How many times a neighbour's weight each vCPU of a boosted "
+        "latency instance has. It decides who runs first, not who gets more: "
+        "a quota holds the instance to its entitlement.",
+    ),
+    cfg.IntOpt(
+        "boost_period_us",
+        default=_DEFAULT.boost_period_us,
+        min=2_000,
+        max=100_000,
+        help="The period, in microseconds, of the quota that holds a boosted "
+        "instance to its entitlement. A longer one lets it burst for longer, "
+        "and makes both it and its neighbours wait longer afterwards.",
+    ),
+    cfg.IntOpt(
+        "slice_us",
+        default=_DEFAULT.slice_ns // 1000,
+        min=100,
+        max=100_000,
+        help="The scheduler time slice, in microseconds, of a latency "
+        "instance's threads. A slice shorter than the neighbours' lets a "
+        "thread run as soon as it wakes. Needs Linux 6.12 or later.",
+    ),
+    cfg.FloatOpt(
+        "control_interval",
+        default=2.0,
+        min=0.2,
+        max=60.0,
+        help="Seconds between the steps that measure the latency instances "
+        "and correct the host. A step also follows each lifecycle event.",
+    ),
+    cfg.ListOpt(
+        "extra_gpu_devices",
+        default=[],
+        item_type=types.String(regex=r"^[0-9a-fA-F]{4}:[0-9a-fA-F]{4}$"),
+        help="PCI devices to treat as GPUs, each as vendor:product in "
+        "hexadecimal, such as 1234:11e8. Display controllers and processing "
+        "accelerators (PCI classes 03 and 12) need not be listed.",
+    ),
+]
+
+SCHEDULER_OPTS = [
+    cfg.FloatOpt(
+        "weight_multiplier",
+        default=1.0,
+        help="How much GpuSharingWeigher counts beside nova-scheduler's "
+        "other weighers. 0 turns it off.",
+    ),
+]
+
+
+def register_opts(conf: cfg.ConfigOpts) -> None:
+    conf.register_opts(COMPUTE_OPTS + SCHEDULER_OPTS, group=GROUP)
+
+
+def list_opts() -> list[tuple[cfg.OptGroup, list[cfg.Opt]]]:
+    return [(GROUP, COMPUTE_OPTS + SCHEDULER_OPTS)]
+
+
+def policy(conf: cfg.ConfigOpts) -> planning.Policy:
+    return planning.Policy(
+        boost_weight_ratio=conf.gpu_sharing.boost_weight_ratio,
+        boost_period_us=conf.gpu_sharing.boost_period_us,
+        slice_ns=conf.gpu_sharing.slice_us * 1000,
+    )

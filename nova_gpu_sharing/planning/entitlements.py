@@ -1,0 +1,124 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What each instance gets when every instance is busy.
+
+That is its guarantee or its weighted share of what the guarantees leave,
+whichever is larger. A vCPU runs on one CPU, one node or the whole host. These
+sets nest, so filling each like water, the smallest first, is exact.
+"""
+
+import collections
+from collections.abc import Mapping, Sequence
+import dataclasses
+import math
+
+from nova_gpu_sharing.planning import model
+from nova_gpu_sharing.planning import pins as pinning
+from nova_gpu_sharing.planning import quotas
+from nova_gpu_sharing import specs
+
+#: Weights cannot give anyone nothing: this much of a full pool is left over.
+_LEFT_OVER = 0.01
+
+
+@dataclasses.dataclass(frozen=True)
+class Entitlement:
+    millicores: float
+    #: The weight, on stock Nova's scale, that yields its guarantee.
+    guarantee_weight: float
+
+
+@dataclasses.dataclass(slots=True)
+class _Claim:
+    """The vCPUs of one instance that run on the same CPUs."""
+
+    vcpus: int
+    weight: float
+    floor: float
+    ceiling: float
+    #: Millicores for a unit of weight, in the tightest pool around it.
+    level: float = math.inf
+
+
+def compute(
+    host: model.Host, tenants: Sequence[model.Tenant], pins: pinning.Pins
+) -> Mapping[str, Entitlement]:
+    claims: dict[str, list[_Claim]] = {}
+    pools: dict[model.CpuSet, list[_Claim]] = collections.defaultdict(list)
+    for tenant in tenants:
+        claims[tenant.uuid] = own = []
+        if tenant.is_idle:
+            continue
+        weight = tenant.base_weight(host) / len(tenant.vcpus)
+        floor = tenant.vcpu_guarantee_millicores
+        ceiling = quotas.vcpu_ceiling_millicores(tenant)
+        counts: dict[model.CpuSet, int] = {}
+        for cpus in pins[tenant.uuid].values():
+            counts[cpus] = counts.get(cpus, 0) + 1
+        for cpus, n in counts.items():
+            own.append(_Claim(n, n * weight, n * floor, n * ceiling))
+            pools[cpus].append(own[-1])
+
+    whole_host = pools.pop(host.shared, [])
+    by_node = {node: pools.pop(cpus, []) for node, cpus in host.nodes.items()}
+    for (cpu,), pool in pools.items():
+        _fill(pool, 1)
+        by_node[host.node_of[cpu]] += pool
+    for node, pool in by_node.items():
+        _fill(pool, len(host.nodes[node]))
+        whole_host += pool
+    _fill(whole_host, len(host.shared))
+
+    return {
+        tenant.uuid: _total(tenant, claims[tenant.uuid]) for tenant in tenants
+    }
+
+
+def _total(tenant: model.Tenant, claims: list[_Claim]) -> Entitlement:
+    millicores = vcpu_weight = 0.0
+    for claim in claims:
+        millicores += claim.ceiling
+        if claim.floor:
+            needed = claim.floor / claim.vcpus / claim.level
+            vcpu_weight = max(vcpu_weight, needed)
+    # The kernel spreads a weight over all busy vCPUs, dedicated ones too.
+    vcpus = len(tenant.vcpus) + tenant.dedicated_vcpus
+    return Entitlement(millicores, vcpu_weight * vcpus)
+
+
+def _fill(pool: list[_Claim], cpus: int) -> None:
+    """Lower each claim's ceiling to its share of these CPUs."""
+    capacity = cpus * specs.MILLICORES_PER_CPU
+    if sum([claim.ceiling for claim in pool]) <= capacity:
+        return
+    floors = sum([claim.floor for claim in pool])
+    if floors > capacity:
+        # More was admitted than is here now, so all fall short alike.
+        for claim in pool:
+            claim.floor *= capacity / floors
+    level = _level(pool, capacity - floors) if floors < capacity else 0.0
+    weights = sum([claim.weight for claim in pool])
+    felt = max(level, _LEFT_OVER * capacity / weights)
+    for claim in pool:
+        share = level * claim.weight
+        if share < claim.ceiling:
+            claim.ceiling = share if share > claim.floor else claim.floor
+        if felt < claim.level:
+            claim.level = felt
+
+
+def _level(pool: list[_Claim], room: float) -> float:
+    """The millicores per weight at which the room above the floors is full."""
+    # A claim rises with the level between its floor and its ceiling.
+    slopes: dict[float, float] = collections.defaultdict(float)
+    for claim in pool:
+        slopes[claim.floor / claim.weight] += claim.weight
+        slopes[claim.ceiling / claim.weight] -= claim.weight
+    level = slope = 0.0
+    for point in sorted(slopes):
+        rise = slope * (point - level)
+        if rise >= room:
+            return level + room / slope
+        room -= rise
+        level = point
+        slope += slopes[point]
+    return level

@@ -1,0 +1,166 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Decide from measurements whether a latency instance stays boosted.
+
+The kernel keeps both states fair, so nothing here guards an invariant. It
+only picks the state in which the instance loses less time.
+"""
+
+from collections.abc import Mapping
+import dataclasses
+
+from nova_gpu_sharing import specs
+
+#: Lost time that is worth acting on.
+_THROTTLED_MILLICORES = 15
+_CONTENDED_MILLICORES = 30
+#: Idle time that is worth lifting the quota for.
+_IDLE_MILLICORES = 100
+#: Others leave a CPU alone below the first and want it above the second. The
+#: gap is the hysteresis.
+_QUIET_MILLICORES = 80
+_WANTED_MILLICORES = 120
+#: Use within this of the entitlement counts as equal to it.
+_TOLERANCE_MILLICORES = 50
+#: A host is full when its idle time is under this part of its busy time.
+_FULL_HOST_IDLE = 0.05
+
+#: Samples in a row that a change needs. A change that is undone within
+#: _TRIAL samples needs twice as many the next time.
+_PATIENCE = 2
+_MAX_PATIENCE = 256
+_TRIAL = 8
+
+
+@dataclasses.dataclass(frozen=True)
+class VcpuUsage:
+    """How one vCPU spent an interval; 1000 is all of it."""
+
+    used_millicores: float
+    #: Ready to run, and held back by a quota.
+    throttled_millicores: float
+    #: Ready to run, and waiting for someone else.
+    contended_millicores: float
+    #: The idle time of its CPU, or the mean of its CPUs.
+    idle_millicores: float
+
+    @property
+    def others_millicores(self) -> float:
+        return (
+            specs.MILLICORES_PER_CPU
+            - self.used_millicores
+            - self.idle_millicores
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class HostUsage:
+    """How all the shared CPUs together spent an interval."""
+
+    used_millicores: float
+    idle_millicores: float
+
+
+@dataclasses.dataclass(frozen=True)
+class State:
+    boosted: bool = True
+    #: Samples since the last change, and in a row that ask for another.
+    age: int = _TRIAL
+    streak: int = 0
+    unboost_patience: int = _PATIENCE
+    probe_patience: int = _PATIENCE
+    #: Boosted only to see whether the neighbours want the time.
+    probing: bool = False
+    #: The vCPUs that waited, although boosted, in the last sample.
+    waiting: frozenset[int] = frozenset()
+    #: Those that did so twice in a row, and should move.
+    delayed: frozenset[int] = frozenset()
+
+
+def advance(
+    state: State,
+    vcpus: Mapping[int, VcpuUsage],
+    entitlement_millicores: float,
+    host: HostUsage,
+) -> State:
+    """Take one sample into account."""
+    used = sum(usage.used_millicores for usage in vcpus.values())
+    over = used - entitlement_millicores
+    if state.boosted:
+        return _while_boosted(state, vcpus, over)
+    host_is_full = (
+        host.idle_millicores < _FULL_HOST_IDLE * host.used_millicores
+        and host.used_millicores - used >= _WANTED_MILLICORES
+    )
+    return _while_unboosted(state, vcpus, over, host_is_full)
+
+
+def _while_boosted(
+    state: State, vcpus: Mapping[int, VcpuUsage], over: float
+) -> State:
+    held_back = [
+        usage
+        for usage in vcpus.values()
+        if usage.throttled_millicores >= _THROTTLED_MILLICORES
+    ]
+    # With nobody to get ahead of, the quota can only hurt.
+    alone = bool(held_back) and all(
+        usage.others_millicores < _QUIET_MILLICORES for usage in held_back
+    )
+    wasteful = any(u.idle_millicores >= _IDLE_MILLICORES for u in held_back)
+    streak = state.streak + 1 if wasteful else 0
+    if alone or streak >= state.unboost_patience:
+        return State(
+            boosted=False,
+            age=0,
+            unboost_patience=state.unboost_patience,
+            probe_patience=_patience(
+                state.probe_patience, state.probing and state.age < _TRIAL
+            ),
+        )
+
+    waiting = frozenset(
+        index
+        for index, usage in vcpus.items()
+        if usage.contended_millicores >= _CONTENDED_MILLICORES
+        and over < -_TOLERANCE_MILLICORES
+    )
+    delayed = waiting & state.waiting
+    return dataclasses.replace(
+        state,
+        age=state.age + 1,
+        streak=streak,
+        waiting=waiting - delayed,
+        delayed=delayed,
+    )
+
+
+def _while_unboosted(
+    state: State,
+    vcpus: Mapping[int, VcpuUsage],
+    over: float,
+    host_is_full: bool,
+) -> State:
+    if over <= _TOLERANCE_MILLICORES and any(
+        usage.contended_millicores >= _CONTENDED_MILLICORES
+        and usage.others_millicores >= _WANTED_MILLICORES
+        for usage in vcpus.values()
+    ):
+        return State(
+            age=0,
+            unboost_patience=_patience(
+                state.unboost_patience, state.age < _TRIAL
+            ),
+            probe_patience=state.probe_patience,
+        )
+
+    # It has more than its share of a full host. Only the quota can show
+    # whether the neighbours would use the difference.
+    greedy = host_is_full and over > _TOLERANCE_MILLICORES
+    streak = state.streak + 1 if greedy else 0
+    if streak >= state.probe_patience:
+        return State(age=0, probe_patience=state.probe_patience, probing=True)
+    return dataclasses.replace(state, age=state.age + 1, streak=streak)
+
+
+def _patience(before: int, undone: bool) -> int:
+    return min(2 * before, _MAX_PATIENCE) if undone else _PATIENCE

@@ -1,0 +1,145 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What the planner is given, and what it returns."""
+
+from collections.abc import Mapping
+import dataclasses
+import enum
+import functools
+
+from nova_gpu_sharing import specs
+
+CpuSet = frozenset[int]
+
+
+class Cgroup(enum.Enum):
+    """A cgroup version. libvirt passes weights through unconverted."""
+
+    V1 = 1
+    V2 = 2
+
+    @property
+    def default_weight(self) -> int:
+        return 1024 if self is Cgroup.V1 else 100
+
+    @property
+    def max_weight(self) -> int:
+        return 262_144 if self is Cgroup.V1 else 10_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Cpu:
+    id: int
+    node: int = 0
+    #: Equal for the SMT siblings of one physical core; None without SMT.
+    core: int | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Host:
+    #: The CPUs that are both shared and online.
+    cpus: tuple[Cpu, ...]
+    cgroup: Cgroup = Cgroup.V2
+
+    @functools.cached_property
+    def shared(self) -> CpuSet:
+        return frozenset(cpu.id for cpu in self.cpus)
+
+    @functools.cached_property
+    def nodes(self) -> Mapping[int, CpuSet]:
+        """The shared CPUs of each NUMA node that has some."""
+        nodes: dict[int, list[int]] = {}
+        for cpu in self.cpus:
+            nodes.setdefault(cpu.node, []).append(cpu.id)
+        return {node: frozenset(ids) for node, ids in sorted(nodes.items())}
+
+    @functools.cached_property
+    def node_of(self) -> Mapping[int, int]:
+        return {cpu.id: cpu.node for cpu in self.cpus}
+
+    def allowed(self, node: int | None) -> CpuSet:
+        """Where a vCPU that Nova confined to ``node`` may run."""
+        if node is None:
+            return self.shared
+        return self.nodes.get(node, self.shared)
+
+
+@dataclasses.dataclass(frozen=True)
+class Bandwidth:
+    quota_us: int
+    period_us: int
+
+    @property
+    def millicores(self) -> float:
+        return specs.MILLICORES_PER_CPU * self.quota_us / self.period_us
+
+
+@dataclasses.dataclass(frozen=True)
+class Vcpu:
+    """A shared vCPU. Dedicated ones are never shown to the planner."""
+
+    index: int
+    #: The host node that Nova's NUMA topology confines it to.
+    node: int | None = None
+    #: The one CPU that it is pinned to now.
+    cpu: int | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Tenant:
+    uuid: str
+    vcpus: tuple[Vcpu, ...]
+    sharing: specs.Sharing = dataclasses.field(default_factory=specs.Sharing)
+    gpu_nodes: tuple[int, ...] = ()
+    dedicated_vcpus: int = 0
+    #: Nova's quota:cpu_shares.
+    own_weight: int | None = None
+    #: Nova's quota:cpu_quota and quota:cpu_period.
+    own_quota: Bandwidth | None = None
+    #: The state that feedback has chosen for a latency instance.
+    boosted: bool = True
+
+    @property
+    def is_latency(self) -> bool:
+        return self.sharing.cpu_class is specs.Class.LATENCY
+
+    @property
+    def is_idle(self) -> bool:
+        return self.sharing.cpu_class is specs.Class.IDLE
+
+    @property
+    def vcpu_guarantee_millicores(self) -> float:
+        return self.sharing.guarantee_millicores / len(self.vcpus)
+
+    def base_weight(self, host: Host) -> int:
+        """Its weight under stock Nova."""
+        return self.own_weight or host.cgroup.default_weight
+
+
+@dataclasses.dataclass(frozen=True)
+class Policy:
+    boost_weight_ratio: int = 40
+    boost_period_us: int = 10_000
+    slice_ns: int = 100_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Tuning:
+    """What the kernel is to enforce for one instance."""
+
+    #: Where each shared vCPU runs.
+    pins: Mapping[int, CpuSet]
+    #: Where the emulator and I/O threads run; None leaves them to Nova.
+    emulator_pin: CpuSet | None
+    weight: int
+    #: One quota for the whole domain, which only a boosted one has.
+    domain_quota: Bandwidth | None
+    #: A quota for each vCPU.
+    vcpu_quota: Bandwidth | None
+    #: The time slice of its threads; None for the kernel's own.
+    slice_ns: int | None
+    idle: bool
+    entitlement_millicores: int
+
+    @property
+    def boosted(self) -> bool:
+        return self.domain_quota is not None

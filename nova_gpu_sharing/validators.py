@@ -3,8 +3,8 @@
 
 from typing import Any
 
-from nova.api.validation.extra_specs import base
 from nova import exception
+from nova.api.validation.extra_specs import base
 
 from nova_gpu_sharing import specs
 

@@ -4,8 +4,8 @@
 import bisect
 from collections.abc import Container, Iterator
 
-from nova_gpu_sharing.planning import model
 from nova_gpu_sharing import specs
+from nova_gpu_sharing.planning import model
 
 #: Room kept for a pinned vCPU with little or no guarantee. It cannot run
 #: elsewhere, so guarantees that filled its CPU would starve it.

@@ -11,10 +11,10 @@ from collections.abc import Mapping, Sequence
 import dataclasses
 import math
 
+from nova_gpu_sharing import specs
 from nova_gpu_sharing.planning import model
 from nova_gpu_sharing.planning import pins as pinning
 from nova_gpu_sharing.planning import quotas
-from nova_gpu_sharing import specs
 
 #: Weights cannot give anyone nothing: this much of a full pool is left over.
 _LEFT_OVER = 0.01

@@ -76,6 +76,40 @@ class State:
     delayed: frozenset[int] = frozenset()
 
 
+def without_idle_class(
+    latency: Mapping[str, Mapping[int, VcpuUsage]],
+    host: HostUsage,
+    idle_class_millicores: float,
+) -> tuple[Mapping[str, Mapping[int, VcpuUsage]], HostUsage]:
+    """Count what the idle class used as idle time: it was there to take.
+
+    The kernel does not say which CPUs that was on, so it is taken to be the
+    same part of everyone else's use on each.
+    """
+    if not idle_class_millicores:
+        return latency, host
+    others = host.used_millicores - sum(
+        usage.used_millicores
+        for vcpus in latency.values()
+        for usage in vcpus.values()
+    )
+    part = idle_class_millicores / max(others, idle_class_millicores)
+    return {
+        uuid: {
+            index: dataclasses.replace(
+                usage,
+                idle_millicores=usage.idle_millicores
+                + part * usage.others_millicores,
+            )
+            for index, usage in vcpus.items()
+        }
+        for uuid, vcpus in latency.items()
+    }, HostUsage(
+        host.used_millicores - idle_class_millicores,
+        host.idle_millicores + idle_class_millicores,
+    )
+
+
 def advance(
     state: State,
     vcpus: Mapping[int, VcpuUsage],

@@ -81,7 +81,7 @@ def _seats(host: model.Host, tenant: model.Tenant) -> Iterator[_Seat]:
     taken: set[int] = set()
     for position, vcpu in enumerate(tenant.vcpus):
         homes, others, on_node = everywhere, [], guarantee
-        if vcpu.node in host.nodes:
+        if vcpu.node is not None and vcpu.node in host.nodes:
             homes, on_node = [vcpu.node], 0.0
         elif near:
             # With GPUs on several nodes, each node gets its part.
@@ -107,7 +107,7 @@ class _Seating:
         for tenant in tenants:
             if tenant.sharing.guarantee_millicores:
                 for vcpu in tenant.vcpus:
-                    if vcpu.node in host.nodes:
+                    if vcpu.node is not None and vcpu.node in host.nodes:
                         self._board.book_node(
                             vcpu.node, tenant.vcpu_guarantee_millicores
                         )

@@ -4,9 +4,9 @@
 import collections
 from collections.abc import Mapping, Sequence
 
+from nova_gpu_sharing import specs
 from nova_gpu_sharing.planning import model
 from nova_gpu_sharing.planning import pins as pinning
-from nova_gpu_sharing import specs
 
 #: The smallest quota that the kernel takes.
 MIN_QUOTA_US = 1000

@@ -3,10 +3,11 @@
 
 from collections.abc import Mapping, Sequence
 import dataclasses
+import itertools
 
+from nova_gpu_sharing import specs
 from nova_gpu_sharing.planning import entitlements
 from nova_gpu_sharing.planning import model
-from nova_gpu_sharing import specs
 
 #: The least that cgroup v1, and libvirt before 9.1, accept.
 MIN_WEIGHT = 2
@@ -84,7 +85,7 @@ def _divisor(fair: list[float], boosted: list[float], top: int) -> int:
     needed = max(fair, default=0) / top
     wanted = max(boosted, default=0) / top
     lightest = min(fair, default=0)
-    for divisor, following in zip(_DIVISORS, _DIVISORS[1:], strict=False):
+    for divisor, following in itertools.pairwise(_DIVISORS):
         if divisor >= needed and (
             divisor >= wanted or lightest / following < _EXACT_WEIGHT
         ):

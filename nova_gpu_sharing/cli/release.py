@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: Apache-2.0
+"""``nova-gpu-sharing release``."""
+
+import argparse
+import os
+import time
+
+from cliff import command
+
+#: Passes over the domains, in case a last control step was under way.
+_PASSES = 2
+
+
+class Release(command.Command):
+    """Prepare this host for the stock driver, with its instances running.
+
+    Resets the pins, weights and quotas of every instance, running or not, and
+    moves the guarantee inventory to a provider config file. Afterwards, set
+    compute_driver = libvirt.LibvirtDriver and restart nova-compute. It is safe
+    to run again.
+    """
+
+    def take_action(self, parsed_args: argparse.Namespace) -> int:
+        # Importing Nova takes seconds, which --help should not wait for.
+        from nova.virt import node
+
+        from nova_gpu_sharing.cli import compute_host
+        from nova_gpu_sharing.virt import inventory
+        from nova_gpu_sharing.virt import privileged
+        from nova_gpu_sharing.virt import release
+
+        if os.geteuid():
+            raise compute_host.HostError("Run this command as root.")
+        config = compute_host.load_config(self.app.options.config_file)
+        host = compute_host.connect(config)
+        privileged.context.set_client_mode(False)
+
+        path = inventory.hand_over(
+            config,
+            [
+                host.hypervisor.connect().getHostname(),
+                node.read_local_node_uuid(),
+            ],
+            inventory.offer(
+                len(host.hypervisor.machine().host.cpus),
+                config.gpu_sharing.guarantee_fraction,
+            ),
+        )
+        self._say(f"The guarantee inventory is now kept by {path}.")
+
+        job = release.Release(
+            host.hypervisor, host.hierarchy, config.instances_path
+        )
+        for remaining in reversed(range(_PASSES)):
+            outcomes = job.run()
+            for outcome in outcomes:
+                if outcome.reset:
+                    what = ", ".join(outcome.reset)
+                    self._say(f"{outcome.uuid}: reset ({what})")
+            time.sleep(remaining)
+        failed = [outcome for outcome in outcomes if outcome.error]
+        for outcome in failed:
+            self._say(f"{outcome.uuid}: NOT reset: {outcome.error}")
+        if failed:
+            self._say("Run this command again when those are settled.")
+            return 1
+        self._say(
+            "Now set compute_driver = libvirt.LibvirtDriver and restart "
+            "nova-compute."
+        )
+        return 0
+
+    def _say(self, line: str) -> None:
+        print(line, file=self.app.stdout)

@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Find the cgroups and threads that libvirt made for a domain.
+
+Reading them takes no privilege.
+"""
+
+from collections.abc import Mapping
+import dataclasses
+import pathlib
+
+from nova_gpu_sharing import planning
+
+MOUNTS = pathlib.Path("/proc/self/mounts")
+
+#: Where libvirt puts a domain, with systemd and without.
+_PATTERNS = (
+    r"machine.slice/machine-qemu\x2d{id}\x2d*.scope",
+    "machine/qemu-{id}-*.libvirt-qemu",
+)
+
+
+class NotVisible(Exception):
+    """This process cannot see a domain's cgroups or threads."""
+
+
+@dataclasses.dataclass(frozen=True)
+class DomainGroups:
+    #: The group that competes with other domains, and has the weight.
+    top: pathlib.Path
+    #: The group that has the domain's quota; under systemd, a child of top.
+    inner: pathlib.Path
+    #: The group of each vCPU, by its index.
+    vcpus: Mapping[int, pathlib.Path]
+
+
+@dataclasses.dataclass(frozen=True)
+class Hierarchy:
+    """The mounted cgroup tree that has the cpu controller."""
+
+    root: pathlib.Path
+    version: planning.Cgroup
+
+    def domain(self, domain_id: int) -> DomainGroups:
+        for pattern in _PATTERNS:
+            for top in self.root.glob(pattern.format(id=int(domain_id))):
+                inner = top / "libvirt" if (top / "libvirt").is_dir() else top
+                vcpus = {int(g.name[4:]): g for g in inner.glob("vcpu[0-9]*")}
+                # A group left from before libvirtd's restart is empty.
+                if any(map(self.threads, vcpus.values())):
+                    return DomainGroups(top, inner, vcpus)
+        raise NotVisible(
+            f"no threads of domain {domain_id} are visible under {self.root}"
+        )
+
+    def threads(self, group: pathlib.Path) -> list[int]:
+        is_v1 = self.version is planning.Cgroup.V1
+        listing = group / ("tasks" if is_v1 else "cgroup.threads")
+        # A thread in another PID namespace shows as 0.
+        return [tid for tid in map(int, listing.read_text().split()) if tid]
+
+    def threads_of(
+        self, groups: DomainGroups, vcpus: list[int] | None
+    ) -> list[int]:
+        """Those of some vCPUs or, for None, all the domain's."""
+        if vcpus is None:
+            leaves = [g for g in groups.inner.iterdir() if g.is_dir()]
+        else:
+            leaves = [groups.vcpus[index] for index in vcpus]
+        return [tid for leaf in leaves for tid in self.threads(leaf)]
+
+
+def find() -> Hierarchy | None:
+    """None on a kernel without the cpu controller."""
+    for line in MOUNTS.read_text().splitlines():
+        _, where, kind, options, *_ = line.split()
+        root = pathlib.Path(where)
+        if kind == "cgroup" and "cpu" in options.split(","):
+            return Hierarchy(root, planning.Cgroup.V1)
+        if kind == "cgroup2":
+            controllers = (root / "cgroup.controllers").read_text()
+            if "cpu" in controllers.split():
+                return Hierarchy(root, planning.Cgroup.V2)
+    return None

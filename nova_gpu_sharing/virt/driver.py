@@ -1,0 +1,180 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The compute driver: Nova's libvirt driver and a few thin hooks."""
+
+from typing import Any
+
+from nova import exception
+from nova.compute import vm_states
+import nova.conf
+from nova.virt import event as virtevent
+from nova.virt.libvirt import driver as libvirt_driver
+from oslo_log import log as logging
+
+from nova_gpu_sharing import conf
+from nova_gpu_sharing import flavors
+from nova_gpu_sharing import specs
+from nova_gpu_sharing import summary
+from nova_gpu_sharing.virt import cgroups
+from nova_gpu_sharing.virt import controller
+from nova_gpu_sharing.virt import hypervisor
+from nova_gpu_sharing.virt import inventory
+from nova_gpu_sharing.virt import loop
+from nova_gpu_sharing.virt import report
+from nova_gpu_sharing.virt import rewrite
+
+CONF = nova.conf.CONF
+conf.register_opts(CONF)
+LOG = logging.getLogger(__name__)
+
+
+class GpuSharingDriver(libvirt_driver.LibvirtDriver):  # type: ignore[misc]
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._controller: controller.Controller | None = None
+        self._loop = loop.Loop(self._step, CONF.gpu_sharing.control_interval)
+        self._release_file = inventory.release_file(CONF)
+        # Nova reads provider config files once, at start-up.
+        self._reports_inventory = not inventory.is_in_provider_config(CONF)
+
+    def init_host(self, host: str) -> None:
+        super().init_host(host)
+        hierarchy = cgroups.find()
+        if hierarchy is None:
+            LOG.error(
+                "The cpu cgroup controller is not mounted, so this host "
+                "acts as a stock one. Mount it and restart nova-compute."
+            )
+            return
+        if self._release_file.exists():
+            LOG.error(
+                "This host was released, so it acts as a stock one. To undo "
+                "that, delete %s and restart nova-compute.",
+                self._release_file,
+            )
+            return
+        self._controller = controller.Controller(
+            CONF,
+            hypervisor.Hypervisor(
+                lambda: self._host.get_connection(), hierarchy.version
+            ),
+            hierarchy,
+        )
+        self._loop.start()
+
+    def cleanup_host(self, host: str) -> None:
+        self._loop.stop()
+        super().cleanup_host(host)
+
+    def emit_event(self, event: Any) -> None:
+        if isinstance(event, virtevent.LifecycleEvent):
+            self._loop.wake()
+        super().emit_event(event)
+
+    def post_live_migration_at_destination(
+        self, *args: Any, **kwargs: Any
+    ) -> None:
+        # Its events came while the migration still blocked changes.
+        self._loop.wake()
+        super().post_live_migration_at_destination(*args, **kwargs)
+
+    def update_provider_tree(
+        self, provider_tree: Any, nodename: str, *args: Any, **kwargs: Any
+    ) -> None:
+        super().update_provider_tree(provider_tree, nodename, *args, **kwargs)
+        active = self._active_controller()
+        if self._reports_inventory:
+            offer = inventory.offer(
+                len(self._get_vcpu_available()),
+                CONF.gpu_sharing.guarantee_fraction if active else 0,
+            )
+            current = provider_tree.data(nodename).inventory
+            provider_tree.update_inventory(
+                nodename, {**current, specs.RESOURCE_CLASS: offer}
+            )
+        if active:
+            provider_tree.add_traits(nodename, specs.TRAIT)
+        else:
+            provider_tree.remove_traits(nodename, specs.TRAIT)
+
+    def get_available_resource(self, nodename: str) -> Any:
+        resources = super().get_available_resource(nodename)
+        if active := self._active_controller():
+            stats = resources.setdefault("stats", {})
+            stats[summary.STATS_KEY] = report.summarise(active.view).dumps()
+        return resources
+
+    def _get_guest_xml(
+        self, context: Any, instance: Any, *args: Any, **kwargs: Any
+    ) -> str:
+        xml: str = super()._get_guest_xml(context, instance, *args, **kwargs)
+        # A new instance must get what it asks for or fail. One that has run
+        # before must start again, whatever is wrong (the next step tunes it).
+        is_new = instance.vm_state == vm_states.BUILDING
+        try:
+            if not flavors.sharing(instance.flavor, instance.numa_topology):
+                return xml
+            if active := self._active_controller():
+                return active.first_plan(xml)
+            raise specs.InvalidSpec(
+                f"Host {CONF.host} cannot honour gpu_sharing extra specs; "
+                f"its nova-compute log says why. Choose another host."
+            )
+        except specs.InvalidSpec as error:
+            if is_new:
+                raise exception.InvalidInput(reason=str(error)) from None
+            LOG.warning("Starting it untuned: %s", error, instance=instance)
+        except Exception:
+            if is_new:
+                raise
+            LOG.exception("Starting it untuned.", instance=instance)
+        return xml
+
+    def _live_migration_operation(
+        self,
+        context: Any,
+        instance: Any,
+        dest: str,
+        block_migration: bool,
+        migrate_data: Any,
+        guest: Any,
+        device_names: list[str],
+    ) -> None:
+        super()._live_migration_operation(
+            context,
+            instance,
+            dest,
+            block_migration,
+            migrate_data,
+            _Departing(guest),
+            device_names,
+        )
+
+    def _active_controller(self) -> controller.Controller | None:
+        # 'nova-gpu-sharing release' may run while nova-compute does.
+        if self._controller and self._release_file.exists():
+            LOG.warning("This host was released; it now acts as a stock one.")
+            self._controller = None
+        return self._controller
+
+    def _step(self) -> None:
+        if active := self._active_controller():
+            active.step()
+
+
+class _Departing:
+    """A Guest that leaves this host's tuning behind when it migrates."""
+
+    def __init__(self, guest: Any) -> None:
+        self._guest = guest
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._guest, name)
+
+    def migrate(
+        self, *args: Any, destination_xml: str | None = None, **kwargs: Any
+    ) -> None:
+        if destination_xml:
+            destination_xml = rewrite.portable(
+                destination_xml, conf.policy(CONF)
+            )
+        self._guest.migrate(*args, destination_xml=destination_xml, **kwargs)

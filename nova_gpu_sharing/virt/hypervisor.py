@@ -1,0 +1,126 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Everything that we ask of libvirt."""
+
+from collections.abc import Callable, Iterable
+import dataclasses
+from typing import Any
+
+import libvirt
+from nova.virt import hardware
+from nova.virt.libvirt import config as vconfig
+
+from nova_gpu_sharing import planning
+from nova_gpu_sharing.planning import model
+from nova_gpu_sharing.virt import changes
+from nova_gpu_sharing.virt import domain as domains
+
+#: While paused for these, a domain is inside a job that blocks our calls.
+_BUSY_REASONS = (
+    libvirt.VIR_DOMAIN_PAUSED_MIGRATION,
+    libvirt.VIR_DOMAIN_PAUSED_STARTING_UP,
+    libvirt.VIR_DOMAIN_PAUSED_POSTCOPY,
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Machine:
+    host: planning.Host
+    online: model.CpuSet
+    dedicated: model.CpuSet
+
+
+class Hypervisor:
+    def __init__(
+        self, connect: Callable[[], Any], cgroup: planning.Cgroup
+    ) -> None:
+        """:param connect: Called for each use, as Nova reconnects in it."""
+        self.connect = connect
+        self._cgroup = cgroup
+        self._machine: Machine | None = None
+        self._dedicated = frozenset(hardware.get_cpu_dedicated_set() or ())
+        # As Nova's _get_vcpu_available, which fails on an offline CPU.
+        self._configured = (
+            hardware.get_vcpu_pin_set()
+            or hardware.get_cpu_shared_set()
+            or (set() if self._dedicated else None)
+        )
+
+    def machine(self) -> Machine:
+        _, cpu_map, _ = self.connect().getCPUMap()
+        online = frozenset(cpu for cpu, up in enumerate(cpu_map) if up)
+        if self._machine is None or self._machine.online != online:
+            shared = online
+            if self._configured is not None:
+                shared &= self._configured
+            host = planning.Host(self._topology(shared), self._cgroup)
+            self._machine = Machine(host, online, self._dedicated)
+        return self._machine
+
+    def running(self) -> dict[str, int]:
+        """The ID of each running domain, by UUID."""
+        found = self.connect().listAllDomains(
+            libvirt.VIR_CONNECT_LIST_DOMAINS_ACTIVE
+        )
+        # Neither call reaches libvirtd, so they need no eventlet proxy.
+        return {domain.UUIDString(): domain.ID() for domain in found}
+
+    def lookup(self, uuid: str) -> Any:
+        return self.connect().lookupByUUIDString(uuid)
+
+    def read(self, uuid: str) -> domains.Domain | None:
+        return domains.parse(self.lookup(uuid).XMLDesc(0))
+
+    def is_busy(self, uuid: str) -> bool:
+        """Whether a change would have to wait, as it does for a migration."""
+        domain = self.lookup(uuid)
+        state, reason = domain.state()
+        if state == libvirt.VIR_DOMAIN_PAUSED and reason in _BUSY_REASONS:
+            return True
+        job = domain.jobStats().get("type", libvirt.VIR_DOMAIN_JOB_NONE)
+        return job in (
+            libvirt.VIR_DOMAIN_JOB_BOUNDED,
+            libvirt.VIR_DOMAIN_JOB_UNBOUNDED,
+        )
+
+    def apply(self, uuid: str, todo: Iterable[changes.Change]) -> None:
+        """Change the running domain, in order, up to the first failure."""
+        domain = self.lookup(uuid)
+        live = libvirt.VIR_DOMAIN_AFFECT_LIVE
+        for change in todo:
+            if isinstance(change, changes.Schedule):
+                domain.setSchedulerParametersFlags(
+                    dict(change.parameters), live
+                )
+            elif isinstance(change, changes.Remember):
+                domain.setMetadata(
+                    libvirt.VIR_DOMAIN_METADATA_ELEMENT,
+                    change.weight and f'<scaled weight="{change.weight}"/>',
+                    "gpu_sharing",
+                    domains.SCALED_URI,
+                    live,
+                )
+            else:
+                cpus = change.cpus
+                cpu_map = tuple(cpu in cpus for cpu in range(max(cpus) + 1))
+                if change.thread == "vcpu":
+                    domain.pinVcpuFlags(change.index, cpu_map, live)
+                elif change.thread == "iothread":
+                    domain.pinIOThread(change.index, cpu_map, live)
+                else:
+                    domain.pinEmulator(cpu_map, live)
+
+    def _topology(self, shared: model.CpuSet) -> tuple[planning.Cpu, ...]:
+        # Not Nova's copy, which lacks a CPU that came online after start-up.
+        capabilities = vconfig.LibvirtConfigCaps()
+        capabilities.parse_str(self.connect().getCapabilities())
+        topology = capabilities.host.topology
+        known = {
+            cpu.id: planning.Cpu(
+                cpu.id, cell.id, min(cpu.siblings or [cpu.id])
+            )
+            for cell in (topology.cells if topology else ())
+            for cpu in cell.cpus
+        }
+        return tuple(
+            known.get(cpu, planning.Cpu(cpu)) for cpu in sorted(shared)
+        )

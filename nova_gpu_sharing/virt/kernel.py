@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Keep a domain's time slice and idle flag as planned.
+
+Each new QEMU process loses both, and systemd may reset the flag, so they are
+read back from the kernel and not remembered.
+"""
+
+import contextlib
+
+from nova_gpu_sharing import planning
+from nova_gpu_sharing.virt import cgroups
+from nova_gpu_sharing.virt import notices
+from nova_gpu_sharing.virt import privileged
+from nova_gpu_sharing.virt import sched_attr
+from nova_gpu_sharing.virt import tenants
+
+
+def enforce(
+    hierarchy: cgroups.Hierarchy,
+    guest: tenants.Guest,
+    tuning: planning.Tuning,
+    notes: notices.Notices,
+) -> None:
+    domain_id = guest.domain.id
+    assert domain_id is not None
+    if guest.tenant.is_latency:
+        if not sched_attr.is_supported():
+            notes.warn(
+                "slice",
+                "This kernel has no per-thread time slices (Linux 6.12 and "
+                "later do), so latency instances get the boost without one.",
+            )
+        elif not has_slice(hierarchy, guest, tuning.slice_ns):
+            privileged.set_slice(
+                domain_id, _vcpus(guest), tuning.slice_ns or 0
+            )
+    elif guest.tenant.is_idle:
+        idle = is_idle(hierarchy, domain_id)
+        if idle is None:
+            notes.warn(
+                "cpu.idle",
+                "This kernel has no cpu.idle (Linux 5.15 and later do), so "
+                "idle instances get only the lowest weight.",
+            )
+        elif idle != tuning.idle:
+            privileged.set_idle(domain_id, tuning.idle)
+
+
+def has_slice(
+    hierarchy: cgroups.Hierarchy, guest: tenants.Guest, slice_ns: int | None
+) -> bool:
+    assert guest.domain.id is not None
+    wanted = slice_ns or sched_attr.get_slice_ns(0)
+    groups = hierarchy.domain(guest.domain.id)
+    for tid in hierarchy.threads_of(groups, _vcpus(guest)):
+        with contextlib.suppress(ProcessLookupError):
+            if sched_attr.get_slice_ns(tid) not in (wanted, None):
+                return False
+    return True
+
+
+def is_idle(hierarchy: cgroups.Hierarchy, domain_id: int) -> bool | None:
+    """None on a kernel without the flag."""
+    flag = hierarchy.domain(domain_id).top / "cpu.idle"
+    return bool(int(flag.read_text())) if flag.exists() else None
+
+
+def _vcpus(guest: tenants.Guest) -> list[int] | None:
+    # Emulator threads deliver its interrupts, so they hurry too, unless they
+    # may be on its dedicated CPUs.
+    if guest.tenant.dedicated_vcpus:
+        return [vcpu.index for vcpu in guest.tenant.vcpus]
+    return None

@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Run a step on a timer, and at once when asked.
+
+oslo.service's looping calls cannot be woken early. Under eventlet, Nova has
+patched ``threading``, so the same code runs in a green thread.
+"""
+
+from collections.abc import Callable
+import threading
+
+from oslo_log import log as logging
+
+LOG = logging.getLogger(__name__)
+
+#: A step can be inside a libvirt call that takes half a minute to time out.
+_STOP_TIMEOUT_S = 5.0
+
+
+class Loop:
+    def __init__(self, step: Callable[[], None], interval_s: float) -> None:
+        self._step = step
+        self._interval_s = interval_s
+        self._wanted = threading.Event()
+        self._stopping = False
+        self._failure: str | None = None
+        self._thread = threading.Thread(
+            target=self._run, name="gpu-sharing", daemon=True
+        )
+
+    def start(self) -> None:
+        """Take the first step now, before Nova starts any instance."""
+        self._try_step()
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._wanted.set()
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._wanted.set()
+        if self._thread.is_alive():
+            self._thread.join(_STOP_TIMEOUT_S)
+
+    def _run(self) -> None:
+        while True:
+            self._wanted.wait(self._interval_s)
+            self._wanted.clear()
+            if self._stopping:
+                return
+            self._try_step()
+
+    def _try_step(self) -> None:
+        try:
+            self._step()
+        except Exception as error:
+            if repr(error) != self._failure:
+                LOG.exception("A control step failed and will be retried.")
+            self._failure = repr(error)
+        else:
+            self._failure = None

@@ -1,0 +1,159 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Follow each latency and idle instance from one sample to the next."""
+
+from collections.abc import Mapping
+import dataclasses
+
+from nova_gpu_sharing import planning
+from nova_gpu_sharing.planning import feedback
+from nova_gpu_sharing.planning import pins
+from nova_gpu_sharing.virt import cgroups
+from nova_gpu_sharing.virt import notices
+from nova_gpu_sharing.virt import sampler
+from nova_gpu_sharing.virt import tenants
+
+
+@dataclasses.dataclass
+class _Track:
+    domain_id: int | None
+    state: feedback.State
+    probe: sampler.Probe | None = None
+    counters: Mapping[int, sampler.Counters] = dataclasses.field(
+        default_factory=dict
+    )
+    usage: Mapping[int, feedback.VcpuUsage] = dataclasses.field(
+        default_factory=dict
+    )
+    misses: int = 0
+
+
+class Monitor:
+    def __init__(
+        self,
+        hierarchy: cgroups.Hierarchy,
+        notes: notices.Notices,
+        min_interval_s: float,
+    ) -> None:
+        self._hierarchy = hierarchy
+        self._notes = notes
+        self._min_interval_ns = min_interval_s * 1e9
+        self._tracks: dict[str, _Track] = {}
+        self._cpu_times: sampler.CpuTimes | None = None
+
+    def is_boosted(self, uuid: str) -> bool:
+        return self._tracks[uuid].state.boosted
+
+    def usage(self) -> dict[str, Mapping[int, feedback.VcpuUsage]]:
+        """The last sample of each instance, by UUID and vCPU."""
+        return {uuid: track.usage for uuid, track in self._tracks.items()}
+
+    def update(
+        self,
+        host: planning.Host,
+        guests: Mapping[str, tenants.Guest],
+        plan: Mapping[str, planning.Tuning],
+    ) -> pins.Congestion | None:
+        """Take a sample if one is due; return what should move, if any.
+
+        :param plan: The plan that they have run under since the last call.
+        """
+        self._tracks = {
+            uuid: self._track(uuid, guest)
+            for uuid, guest in guests.items()
+            if guest.tenant.is_latency or guest.tenant.is_idle
+        }
+        before = self._cpu_times
+        if not self._tracks:
+            self._cpu_times = None
+            return None
+        # Events bring steps too close together to say anything.
+        if before and (
+            sampler.clock_ns() - before.at_ns < self._min_interval_ns
+        ):
+            return None
+        self._cpu_times = sampler.CpuTimes.read()
+        idle = self._cpu_times.idle_millicores(before) if before else {}
+        latency = {}
+        idle_class_millicores = 0.0
+        for uuid, track in self._tracks.items():
+            self._sample(uuid, track, plan.get(uuid), idle)
+            if guests[uuid].tenant.is_idle:
+                for usage in track.usage.values():
+                    idle_class_millicores += usage.used_millicores
+            elif track.usage:
+                latency[uuid] = track.usage
+        return self._advance(
+            plan,
+            *feedback.without_idle_class(
+                latency,
+                sampler.host_usage(idle, host.shared),
+                idle_class_millicores,
+            ),
+        )
+
+    def _advance(
+        self,
+        plan: Mapping[str, planning.Tuning],
+        latency: Mapping[str, Mapping[int, feedback.VcpuUsage]],
+        whole: feedback.HostUsage,
+    ) -> pins.Congestion | None:
+        delayed: set[pins.VcpuId] = set()
+        for uuid, vcpus in latency.items():
+            track = self._tracks[uuid]
+            track.state = feedback.advance(
+                track.state, vcpus, plan[uuid].entitlement_millicores, whole
+            )
+            delayed.update((uuid, index) for index in track.state.delayed)
+        if not delayed:
+            return None
+        used = {
+            (uuid, index): usage.used_millicores
+            for uuid, vcpus in latency.items()
+            for index, usage in vcpus.items()
+        }
+        return pins.Congestion(delayed, used)
+
+    def _track(self, uuid: str, guest: tenants.Guest) -> _Track:
+        track = self._tracks.get(uuid)
+        if track and track.domain_id == guest.domain.id:
+            return track
+        return _Track(guest.domain.id, feedback.State(guest.tenant.boosted))
+
+    def _sample(
+        self,
+        uuid: str,
+        track: _Track,
+        tuning: planning.Tuning | None,
+        idle: Mapping[int, float],
+    ) -> None:
+        before, track.counters, track.usage = track.counters, {}, {}
+        assert track.domain_id is not None
+        try:
+            track.probe = track.probe or sampler.Probe(
+                self._hierarchy, track.domain_id
+            )
+            track.counters = track.probe.read()
+        except (OSError, cgroups.NotVisible) as error:
+            track.probe = None
+            track.misses += 1
+            # It is normal to miss a domain that is starting or stopping.
+            if track.misses > 2:
+                self._notes.warn(
+                    "measure",
+                    f"Cannot measure this instance, so boosts will not "
+                    f"follow its use: {error}. nova-compute needs the "
+                    f"host's cgroups and PID namespace.",
+                    uuid,
+                )
+            return
+        track.misses = 0
+        if tuning:
+            track.usage = {
+                index: sampler.usage(
+                    before[index],
+                    track.counters[index],
+                    sampler.total(idle, cpus) / len(cpus),
+                )
+                for index, cpus in tuning.pins.items()
+                if index in before and index in track.counters
+            }

@@ -1,0 +1,45 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The two settings that libvirt lacks, behind a privsep context.
+
+Both take a domain's ID and find its cgroups here, so a caller cannot aim them
+at any other thread or file.
+"""
+
+import contextlib
+
+from oslo_privsep import capabilities
+from oslo_privsep import priv_context
+
+from nova_gpu_sharing.virt import cgroups
+from nova_gpu_sharing.virt import sched_attr
+
+# Writing cpu.idle takes no capability: the daemon's user, root, owns it.
+context = priv_context.PrivContext(
+    __name__,
+    cfg_section="gpu_sharing_privsep",
+    pypath=f"{__name__}.context",
+    capabilities=[capabilities.CAP_SYS_NICE],
+)
+
+
+def _hierarchy() -> cgroups.Hierarchy:
+    hierarchy = cgroups.find()
+    if hierarchy is None:
+        raise cgroups.NotVisible("the cpu controller is not mounted")
+    return hierarchy
+
+
+@context.entrypoint
+def set_slice(domain_id: int, vcpus: list[int] | None, slice_ns: int) -> None:
+    """Set the slice of some vCPUs or, for None, of all a domain's threads."""
+    hierarchy = _hierarchy()
+    for tid in hierarchy.threads_of(hierarchy.domain(domain_id), vcpus):
+        # QEMU's worker threads come and go.
+        with contextlib.suppress(ProcessLookupError):
+            sched_attr.set_slice_ns(tid, slice_ns)
+
+
+@context.entrypoint
+def set_idle(domain_id: int, idle: bool) -> None:
+    top = _hierarchy().domain(domain_id).top
+    (top / "cpu.idle").write_text("1" if idle else "0")

@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Take our tuning out of every domain, so the stock driver can take over."""
+
+from collections.abc import Iterator
+import dataclasses
+import pathlib
+from typing import Any
+
+import libvirt
+
+from nova_gpu_sharing.virt import cgroups
+from nova_gpu_sharing.virt import changes
+from nova_gpu_sharing.virt import domain as domains
+from nova_gpu_sharing.virt import hypervisor as hypervisors
+from nova_gpu_sharing.virt import kernel
+from nova_gpu_sharing.virt import notices
+from nova_gpu_sharing.virt import rewrite
+from nova_gpu_sharing.virt import tenants
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    uuid: str
+    #: Which of its tunings were reset: running, stored, suspended, rescued.
+    reset: tuple[str, ...]
+    error: str | None
+
+
+class Release:
+    def __init__(
+        self,
+        hypervisor: hypervisors.Hypervisor,
+        hierarchy: cgroups.Hierarchy,
+        instances_path: str,
+    ) -> None:
+        self._hypervisor = hypervisor
+        self._hierarchy = hierarchy
+        self._instances_path = pathlib.Path(instances_path)
+        self._machine = hypervisor.machine()
+
+    def run(self) -> list[Outcome]:
+        """Safe to run again; it changes only what is still tuned."""
+        outcomes = []
+        for handle in self._hypervisor.connect().listAllDomains(
+            libvirt.VIR_CONNECT_LIST_DOMAINS_ACTIVE
+            | libvirt.VIR_CONNECT_LIST_DOMAINS_INACTIVE
+        ):
+            reset, error = [], None
+            try:
+                for what in self._reset(handle):
+                    reset.append(what)
+            except Exception as failure:
+                error = str(failure)
+            if reset or error:
+                uuid = handle.UUIDString()
+                outcomes.append(Outcome(uuid, tuple(reset), error))
+        return outcomes
+
+    def _reset(self, handle: Any) -> Iterator[str]:
+        secure = libvirt.VIR_DOMAIN_XML_SECURE
+        if handle.isActive() and self._reset_running(handle.XMLDesc(0)):
+            yield "running"
+        stored = handle.XMLDesc(libvirt.VIR_DOMAIN_XML_INACTIVE | secure)
+        if handle.isPersistent() and (xml := self._stock(stored)):
+            self._hypervisor.connect().defineXML(xml)
+            yield "stored"
+        if handle.hasManagedSaveImage(0) and (
+            xml := self._stock(handle.managedSaveGetXMLDesc(secure))
+        ):
+            handle.managedSaveDefineXML(xml, 0)
+            yield "suspended"
+        unrescue = self._instances_path / handle.UUIDString() / "unrescue.xml"
+        if unrescue.exists() and (xml := self._stock(unrescue.read_text())):
+            unrescue.write_text(xml)
+            yield "rescued"
+
+    def _reset_running(self, xml: str) -> bool:
+        guest = self._guest(xml)
+        if guest is None or not guest.tenant.vcpus:
+            return False
+        machine = self._machine
+        stock = changes.stock_tuning(guest, machine.host)
+        todo = changes.between(guest, stock, machine.host, machine.online)
+        if todo and self._hypervisor.is_busy(guest.domain.uuid):
+            raise libvirt.libvirtError("it is starting, saving or migrating")
+        # Before the weight, which the kernel refuses for an idle group.
+        kernel.enforce(self._hierarchy, guest, stock, notices.Notices())
+        self._hypervisor.apply(guest.domain.uuid, todo)
+        return bool(todo)
+
+    def _stock(self, xml: str) -> str | None:
+        """None if there is nothing to take out."""
+        guest = self._guest(xml)
+        stock = rewrite.stock(xml, guest, self._machine.host) if guest else xml
+        return None if stock == xml else stock
+
+    def _guest(self, xml: str) -> tenants.Guest | None:
+        domain = domains.parse(xml)
+        if domain is None:
+            return None
+        machine = self._machine
+        return tenants.describe(domain, machine.host, machine.dedicated, ())

@@ -1,0 +1,136 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Measure vCPUs and CPUs from the host kernel's own counters.
+
+libvirt reports run-queue delay too, but at many times the cost and without
+the throttled time that must be taken out of it.
+"""
+
+from collections.abc import Iterable, Mapping
+import dataclasses
+import os
+import pathlib
+import time
+from typing import NamedTuple
+
+from nova_gpu_sharing import specs
+from nova_gpu_sharing.planning import feedback
+from nova_gpu_sharing.planning import model
+from nova_gpu_sharing.virt import cgroups
+
+PROC = pathlib.Path("/proc")
+clock_ns = time.monotonic_ns
+
+
+class Counters(NamedTuple):
+    """One vCPU's totals since it started."""
+
+    at_ns: int
+    run_ns: int
+    delay_ns: int
+    throttled_ns: float
+
+
+class Probe:
+    """The files that describe one domain's vCPUs."""
+
+    def __init__(self, hierarchy: cgroups.Hierarchy, domain_id: int) -> None:
+        groups = hierarchy.domain(domain_id)
+        self._files = {}
+        self._domain_stat = None
+        for index, group in groups.vcpus.items():
+            # With one emulation thread for all vCPUs, the rest have none.
+            for tid in hierarchy.threads(group)[:1]:
+                stat = group / "cpu.stat.local"
+                if not stat.exists():
+                    # Before Linux 6.6 a group counts only its own quota.
+                    stat = group / "cpu.stat"
+                    self._domain_stat = str(groups.inner / "cpu.stat")
+                schedstat = PROC / str(tid) / "schedstat"
+                self._files[index] = str(schedstat), str(stat)
+
+    def read(self) -> dict[int, Counters]:
+        inherited_ns = 0.0
+        if self._domain_stat:
+            inherited_ns = _throttled_ns(self._domain_stat) / len(self._files)
+        now_ns = clock_ns()
+        counters = {}
+        for index, (schedstat, stat) in self._files.items():
+            run_ns, delay_ns, _ = _read(schedstat).split()
+            throttled_ns = _throttled_ns(stat) + inherited_ns
+            counters[index] = Counters(
+                now_ns, int(run_ns), int(delay_ns), throttled_ns
+            )
+        return counters
+
+
+def usage(
+    before: Counters, after: Counters, idle_millicores: float
+) -> feedback.VcpuUsage:
+    scale = specs.MILLICORES_PER_CPU / (after.at_ns - before.at_ns)
+    delay = (after.delay_ns - before.delay_ns) * scale
+    # A group can be throttled while its vCPU sleeps, which costs it nothing.
+    throttled = min((after.throttled_ns - before.throttled_ns) * scale, delay)
+    return feedback.VcpuUsage(
+        used_millicores=(after.run_ns - before.run_ns) * scale,
+        throttled_millicores=throttled,
+        contended_millicores=delay - throttled,
+        idle_millicores=idle_millicores,
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class CpuTimes:
+    """Each CPU's idle time since boot, in clock ticks."""
+
+    at_ns: int
+    idle_ticks: Mapping[int, int]
+
+    @classmethod
+    def read(cls) -> "CpuTimes":
+        ticks = {}
+        for line in (PROC / "stat").read_bytes().splitlines()[1:]:
+            if not line.startswith(b"cpu"):
+                break
+            name, _, _, _, idle, iowait, _ = line.split(None, 6)
+            ticks[int(name[3:])] = int(idle) + int(iowait)
+        return cls(clock_ns(), ticks)
+
+    def idle_millicores(self, before: "CpuTimes") -> dict[int, float]:
+        # Idle time is exact on a tickless kernel; busy time is only sampled.
+        ticks = (self.at_ns - before.at_ns) * os.sysconf("SC_CLK_TCK") / 1e9
+        return {
+            cpu: specs.MILLICORES_PER_CPU
+            * min((idle - before.idle_ticks[cpu]) / ticks, 1.0)
+            for cpu, idle in self.idle_ticks.items()
+            if cpu in before.idle_ticks
+        }
+
+
+def total(idle_millicores: Mapping[int, float], cpus: Iterable[int]) -> float:
+    return sum([idle_millicores.get(cpu, 0.0) for cpu in cpus])
+
+
+def host_usage(
+    idle_millicores: Mapping[int, float], shared: model.CpuSet
+) -> feedback.HostUsage:
+    idle = total(idle_millicores, shared)
+    return feedback.HostUsage(
+        len(shared) * specs.MILLICORES_PER_CPU - idle, idle
+    )
+
+
+def _throttled_ns(path: str) -> int:
+    words = _read(path).split()
+    for name, ns in ((b"throttled_usec", 1000), (b"throttled_time", 1)):
+        if name in words:
+            return int(words[words.index(name) + 1]) * ns
+    return 0  # a kernel without quotas
+
+
+def _read(path: str) -> bytes:
+    # A third of the cost of open(), which counts with hundreds of vCPUs.
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(descriptor, 4096)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,93 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Describe a domain in the planner's terms."""
+
+import dataclasses
+
+from nova_gpu_sharing import planning
+from nova_gpu_sharing import specs
+from nova_gpu_sharing.planning import model
+from nova_gpu_sharing.virt import domain as domains
+
+#: Nova gives an instance both kinds of vCPU only with one of these.
+_MIXED = ("hw:cpu_dedicated_mask", "hw:cpu_realtime", "resources:PCPU")
+
+
+@dataclasses.dataclass(frozen=True)
+class Guest:
+    """A running instance, as libvirt and as the planner see it."""
+
+    domain: domains.Domain
+    tenant: planning.Tenant
+    uses_specs: bool
+    #: Why its extra specs are ignored, if they are.
+    problem: str | None
+
+
+def describe(
+    domain: domains.Domain,
+    host: planning.Host,
+    dedicated_cpus: model.CpuSet,
+    gpu_nodes: tuple[int, ...],
+) -> Guest:
+    """An instance with bad extra specs runs on as a stock one."""
+    try:
+        sharing = domain.sharing()
+        vcpus = _shared_vcpus(domain, sharing, host, dedicated_cpus)
+        sharing = domain.sharing(domain.vcpus - len(vcpus))
+        own_weight, own_quota = own_tuning(domain, sharing)
+        problem = None
+    except specs.InvalidSpec as error:
+        sharing, problem = None, str(error)
+        vcpus = _shared_vcpus(domain, None, host, dedicated_cpus)
+        own_weight, own_quota = own_tuning(domain, None)
+    tenant = planning.Tenant(
+        uuid=domain.uuid,
+        vcpus=vcpus,
+        sharing=sharing or specs.Sharing(),
+        gpu_nodes=gpu_nodes,
+        dedicated_vcpus=domain.vcpus - len(vcpus),
+        own_weight=own_weight,
+        own_quota=own_quota,
+        boosted=not domain.cputune.lifted,
+    )
+    return Guest(domain, tenant, sharing is not None, problem)
+
+
+def own_tuning(
+    domain: domains.Domain, sharing: specs.Sharing | None
+) -> tuple[int | None, planning.Bandwidth | None]:
+    """The weight and the vCPU quota that it would have without us."""
+    if sharing is None:
+        # Not from its flavor: domains from before Nova 32 do not carry one.
+        weight = domain.unscaled_weight or domain.cputune.weight
+        return weight, domain.cputune.vcpu_quota
+    weight, quota, period = (
+        specs.nova_number(domain.extra_specs, f"quota:cpu_{name}")
+        for name in ("shares", "quota", "period")
+    )
+    if not quota:
+        return weight, None
+    return weight, planning.Bandwidth(quota, period or specs.DEFAULT_PERIOD_US)
+
+
+def _shared_vcpus(
+    domain: domains.Domain,
+    sharing: specs.Sharing | None,
+    host: planning.Host,
+    dedicated_cpus: model.CpuSet,
+) -> tuple[planning.Vcpu, ...]:
+    is_latency = sharing and sharing.cpu_class is specs.Class.LATENCY
+    is_mixed = any(key in domain.extra_specs for key in _MIXED)
+    vcpus = []
+    for index, pin in domain.cputune.pins.items():
+        node = domain.nodes.get(index)
+        cpu = min(pin) if pin and len(pin) == 1 else None
+        if node is None or cpu is None:
+            is_dedicated = False
+        elif is_latency:
+            is_dedicated = is_mixed and cpu in dedicated_cpus
+        else:
+            is_dedicated = pin != host.nodes.get(node)
+        if not is_dedicated:
+            vcpus.append(planning.Vcpu(index, node, cpu))
+    return tuple(vcpus)

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "cli/files.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "os/clock.h"
+
+struct hs_path hs_path(const char *format, ...)
+{
+	struct hs_path path;
+	va_list args;
+
+	va_start(args, format);
+	if (vsnprintf(path.text, sizeof(path.text), format, args) >= (int)sizeof(path.text))
+		path.text[0] = '\0';
+	va_end(args);
+	return path;
+}
+
+struct hs_path hs_link_target(const char *link)
+{
+	struct hs_path target;
+	const ssize_t length = readlink(link, target.text, sizeof(target.text) - 1);
+
+	target.text[length < 0 ? 0 : length] = '\0';
+	return target;
+}
+
+bool hs_make_directory(const char *path)
+{
+	/* Every user must be able to read it, whatever the umask. */
+	return mkdir(path, 0755) ? errno == EEXIST : !chmod(path, 0755);
+}
+
+/* Process ids repeat between containers that share a home directory. */
+static struct hs_path draft_of(const char *path)
+{
+	return hs_path("%s.%d.%" PRIx64, path, getpid(), (uint64_t)hs_now_ns());
+}
+
+static bool publish(const char *draft, const char *path, bool written)
+{
+	if (written && !rename(draft, path))
+		return true;
+
+	const int error = errno;
+
+	unlink(draft);
+	errno = error;
+	return false;
+}
+
+bool hs_write_file(const char *path, const char *text)
+{
+	const struct hs_path draft = draft_of(path);
+	FILE *file = fopen(draft.text, "wxe");
+
+	if (!file)
+		return false;
+
+	const bool written = fputs(text, file) >= 0 && !fchmod(fileno(file), 0644);
+
+	return publish(draft.text, path, !fclose(file) && written);
+}
+
+bool hs_write_link(const char *path, const char *target)
+{
+	const struct hs_path draft = draft_of(path);
+
+	return !strcmp(hs_link_target(path).text, target) ||
+	       publish(draft.text, path, !symlink(target, draft.text));
+}
+
+bool hs_remove(const char *path)
+{
+	return !remove(path) || errno == ENOENT;
+}

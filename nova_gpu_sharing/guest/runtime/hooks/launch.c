@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "hooks/launch.h"
+
+#include "hooks/capture.h"
+
+/* The longest that the GPU can go hungry when a rest was a mistake. */
+#define CHECK_EVERY_NS HS_MS
+
+static _Thread_local struct hs_backlog backlog;
+
+/* Returns whether the stream ran dry. */
+static bool rest(struct hs_target stream, int64_t until_ns)
+{
+	const struct hs_probe probe = {.target = stream};
+
+	while (!hs_capture_is_open()) {
+		if (!hs_probe_is_busy(&probe))
+			return true;
+
+		const int64_t now_ns = hs_now_ns();
+
+		if (now_ns >= until_ns)
+			break;
+		hs_capture_sleep_until(hs_min(until_ns, now_ns + CHECK_EVERY_NS));
+	}
+	return false;
+}
+
+void hs_launch_after(struct hs_target stream, int64_t started_ns)
+{
+	const int64_t now_ns = hs_now_ns();
+	const int64_t rest_ns = hs_backlog_launched(&backlog, now_ns - started_ns);
+
+	if (!rest_ns || hs_policy != HS_ADAPTIVE || !hs_capture_enter())
+		return;
+	hs_backlog_rested(&backlog, rest(stream, now_ns + rest_ns));
+	hs_capture_stop_adding();
+	hs_capture_leave();
+}

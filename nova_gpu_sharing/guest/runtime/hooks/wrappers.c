@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Turns each row of calls.def into a wrapper, an export and an entry of the resolver. */
+#include "hooks/capture.h"
+#include "hooks/copy.h"
+#include "hooks/implicit.h"
+#include "hooks/launch.h"
+#include "hooks/query.h"
+#include "policy/hash.h"
+
+static void *hook_for(void *function);
+
+static uint64_t shape(uint64_t gx, uint64_t gy, uint64_t gz, uint64_t bx, uint64_t by, uint64_t bz)
+{
+	return hs_hash(gx << 32 | gy << 16 | gz, bx << 32 | by << 16 | bz);
+}
+
+static uint64_t shape_of(const CUlaunchConfig *config)
+{
+	if (!config)
+		return 0;
+	return shape(config->gridDimX, config->gridDimY, config->gridDimZ, config->blockDimX,
+		     config->blockDimY, config->blockDimZ);
+}
+
+/* What the table's operands may use. Stream 0 depends on the form of the call. */
+#define STREAM(stream) ((stream) ? (stream) : per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY)
+#define ON_STREAM(stream) ((struct hs_target){HS_STREAM, STREAM(stream)})
+#define ON_EVENT(event) ((struct hs_target){HS_EVENT, event})
+#define ON_CONTEXT(context) ((struct hs_target){HS_CONTEXT, context})
+#define THIS_CALL ((uintptr_t)__func__)
+#define BYTES_OF(copy) (copy ? copy->WidthInBytes * copy->Height : 0)
+#define END_OF(copy, end) \
+	hs_described_type(copy->end##MemoryType, copy->end##Host, copy->end##Device)
+#define ENDS_OF(copy) (copy ? hs_copy_ends(END_OF(copy, dst), END_OF(copy, src)) : 0)
+
+/* The kinds. Each sets `result` from `call`, the program's own call. */
+#define FORWARD(call, unused) result = call
+
+#define RESOLVE(call, function)                   \
+	result = call;                            \
+	if (result == CUDA_SUCCESS && function)   \
+	*function = hook_for(*function)
+
+#define LAUNCH(call, stream, what, size)                                        \
+	const int64_t started_ns = hs_launch_before((uintptr_t)(what), size);   \
+	result = call;                                                          \
+	if (started_ns && result == CUDA_SUCCESS)                               \
+	hs_launch_after(ON_STREAM(stream), started_ns)
+
+#define RECORD(call, event) \
+	result = call;      \
+	hs_work_recorded(event)
+
+#define WAIT(call, target)                             \
+	struct hs_wait wait;                           \
+	hs_wait_before(&wait, target, HS_NEVER);       \
+	result = wait.answered ? wait.result : call;   \
+	hs_wait_after(&wait)
+
+#define QUERY(call, target)        \
+	hs_query_before(target);   \
+	result = call;             \
+	hs_query_after(target, result)
+
+#define MAY_WAIT(call, target, bytes, variant)                                       \
+	struct hs_implicit implicit;                                                 \
+	hs_implicit_before(&implicit, target, hs_hash(THIS_CALL << 16, variant), bytes);   \
+	result = call;                                                               \
+	hs_implicit_after(&implicit, result)
+
+#define ASYNC_COPY(call, stream, bytes, both_ends)                   \
+	const unsigned int ends = both_ends;                         \
+	if (hs_has_pageable_end(ends)) {                             \
+		MAY_WAIT(call, ON_STREAM(stream), bytes, ends);      \
+	} else {                                                     \
+		LAUNCH(call, stream, THIS_CALL, bytes);              \
+	}
+
+#define BEGIN_CAPTURE(call, unused)   \
+	hs_capture_begin();           \
+	result = call;                \
+	if (result != CUDA_SUCCESS)   \
+	hs_capture_end()
+
+/* A failed call ends an invalidated capture, but not another thread's. */
+#define END_CAPTURE(call, stream)                                            \
+	const bool was_capturing = hs_stream_is_capturing(STREAM(stream));   \
+	result = call;                                                       \
+	if (was_capturing && !hs_stream_is_capturing(STREAM(stream)))        \
+	hs_capture_end()
+
+#define USE(...)
+#define HOOK_FORM(name, is_per_thread, version, parameters, arguments, kind, ...)   \
+	static CUresult hook_##name parameters                                      \
+	{                                                                           \
+		__attribute__((unused)) const bool per_thread = is_per_thread;      \
+		CUresult result;                                                    \
+                                                                                    \
+		if (!hs_driver.name)                                                \
+			return CUDA_ERROR_NOT_FOUND;                                \
+		if (!hs_is_active())                                                \
+			return hs_driver.name arguments;                            \
+		kind(hs_driver.name arguments, __VA_ARGS__);                        \
+		return result;                                                      \
+	}
+#include "hooks/calls.def"
+
+/*
+ * The exports are indirect, so that dlsym finds the driver's own entry when
+ * the runtime is off, and nothing when the driver is too old to have the call.
+ * The loader may ask before this library, or a sanitizer, has started.
+ */
+#define USE(...)
+#define HOOK_FORM(name, is_per_thread, version, parameters, ...)                          \
+	__attribute__((used, no_sanitize("address", "thread", "undefined")))              \
+	static __typeof__(hs_driver.name) choose_##name(void)                             \
+	{                                                                                 \
+		if (hs_loaded && (hs_policy == HS_SPIN || !hs_driver.name))               \
+			return hs_driver.name;                                            \
+		return hook_##name;                                                       \
+	}                                                                                 \
+	__attribute__((visibility("default"), ifunc("choose_" #name))) CUresult name parameters;
+#include "hooks/calls.def"
+
+/*
+ * Which form a name resolves to is the driver's decision. Going by the address
+ * that it gives leaves any form that is not in the table alone.
+ */
+static void *hook_for(void *function)
+{
+#define USE(...)
+#define HOOK_FORM(name, ...)                                  \
+	if (function && function == (void *)hs_driver.name)   \
+		return hook_##name;
+#include "hooks/calls.def"
+	return function;
+}

@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: Apache-2.0
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+/*
+ * Sleep until a time on the monotonic clock, or while *alarm is zero. A signal
+ * ends the sleep early. It keeps errno, and is no cancellation point.
+ */
+void hs_sleep_until(int64_t until_ns, atomic_uint *alarm);
+
+/* Wake every thread that sleeps on an alarm, after making it non-zero. */
+void hs_sleep_interrupt(atomic_uint *alarm);

@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "policy/plan.h"
+
+#include "os/clock.h"
+
+/* A sleep shorter than this costs about as much CPU as it saves. */
+#define SHORTEST_SLEEP_NS (20 * HS_US)
+#define SHORT_WAIT_NS (45 * HS_US)
+/* Be awake this long before the work ends, to warm the caches. */
+#define LEAD_NS (4 * HS_US)
+
+/* A nap is this part of the wait so far, and is half its length late on average. */
+#define NAP_DIVISOR 32
+#define SHORTEST_NAP_NS (14 * HS_US)
+#define LONGEST_NAP_NS (2 * HS_MS)
+#define NAP_AFTER_NS (200 * HS_US)
+
+/* Look at the GPU this often at least, in case the forecast is far too long. */
+#define CHECK_EVERY_NS HS_MS
+#define CHECK_DIVISOR 4
+/* A query loop may be watching other things too. */
+#define QUERY_LOOP_SLEEP_NS (500 * HS_US)
+
+/* Linux's base time slice on a machine with eight CPUs or more. */
+#define TIME_SLICE_NS (3 * HS_MS)
+
+static int64_t origin_ns(const struct hs_situation *situation)
+{
+	return situation->forecast.from_launch ? situation->launched_ns : situation->started_ns;
+}
+
+bool hs_plan_is_needless(const struct hs_situation *situation)
+{
+	return situation->policy == HS_ADAPTIVE && situation->forecast.trusted &&
+	       situation->forecast.longest_wait_ns < SHORT_WAIT_NS;
+}
+
+static void start_adaptive(struct hs_plan *plan)
+{
+	const struct hs_situation *situation = &plan->situation;
+	const struct hs_forecast *forecast = &situation->forecast;
+	const int64_t latest_ns = situation->started_ns + forecast->longest_wait_ns;
+	const int64_t lower_ns = origin_ns(situation) + forecast->lower_quartile_ns;
+	const int64_t upper_ns = origin_ns(situation) + forecast->upper_quartile_ns;
+	const int64_t affordable_ns = 20 * HS_US + (lower_ns - situation->started_ns) / 128;
+
+	if (!forecast->known)
+		return;
+	plan->earliest_ns = hs_min(origin_ns(situation) + forecast->earliest_ns, latest_ns);
+	/* Polling pays only where the work nearly always ends. */
+	if (upper_ns - lower_ns <= affordable_ns) {
+		plan->poll_from_ns = hs_min(lower_ns, latest_ns);
+		plan->poll_until_ns = hs_min(upper_ns, latest_ns) + affordable_ns;
+	}
+}
+
+/* Algorithm 1 of Elmougy et al. */
+static void start_poll_then_block(struct hs_plan *plan)
+{
+	const struct hs_situation *situation = &plan->situation;
+	const int64_t ran_ns = situation->started_ns - situation->running_since_ns;
+	const int64_t slice_left_ns = TIME_SLICE_NS - ran_ns % TIME_SLICE_NS;
+
+	if (situation->forecast.average_wait_ns <= slice_left_ns)
+		plan->poll_until_ns = situation->started_ns + situation->forecast.average_wait_ns;
+}
+
+void hs_plan_start(struct hs_plan *plan, const struct hs_situation *situation,
+		   struct hs_wake_model *wake)
+{
+	*plan = (struct hs_plan){
+		.situation = *situation,
+		.wake = wake,
+		.busy_ns = situation->started_ns,
+		.step = {HS_DO_POLL, 0},
+	};
+	if (situation->policy == HS_ADAPTIVE)
+		start_adaptive(plan);
+	else if (situation->policy == HS_POLL_THEN_BLOCK)
+		start_poll_then_block(plan);
+}
+
+/* When to ask for, so as to be running at target_ns. */
+static int64_t alarm_for_ns(const struct hs_plan *plan, int64_t now_ns, int64_t target_ns)
+{
+	return target_ns - LEAD_NS - hs_wake_delay_ns(plan->wake, target_ns - now_ns);
+}
+
+static struct hs_step nap(const struct hs_plan *plan, int64_t now_ns, int64_t limit_ns)
+{
+	const int64_t waited_ns = now_ns - plan->situation.started_ns;
+	const int64_t period_ns =
+		hs_min(hs_max(waited_ns / NAP_DIVISOR, SHORTEST_NAP_NS), LONGEST_NAP_NS);
+	const int64_t delay_ns = hs_wake_delay_ns(plan->wake, period_ns);
+
+	/* On a machine that wakes slowly, even the shortest nap may be too long. */
+	if (waited_ns < NAP_AFTER_NS || delay_ns > waited_ns / (NAP_DIVISOR / 2))
+		return (struct hs_step){HS_DO_POLL, 0};
+	return (struct hs_step){
+		HS_DO_NAP, hs_min(now_ns + hs_max(period_ns - delay_ns, period_ns / 2), limit_ns)};
+}
+
+static struct hs_step next_adaptive(const struct hs_plan *plan, int64_t now_ns)
+{
+	const struct hs_situation *situation = &plan->situation;
+	const int64_t alarm_ns = alarm_for_ns(plan, now_ns, plan->earliest_ns);
+
+	if (alarm_ns - now_ns >= SHORTEST_SLEEP_NS) {
+		const int64_t check_ns =
+			hs_max(CHECK_EVERY_NS, (now_ns - situation->started_ns) / CHECK_DIVISOR);
+
+		/* Split the last two sleeps evenly, so that neither is a sliver. */
+		if (alarm_ns - now_ns > check_ns)
+			return (struct hs_step){
+				HS_DO_SLEEP, now_ns + hs_min(check_ns, (alarm_ns - now_ns) / 2)};
+		return (struct hs_step){HS_DO_SLEEP, alarm_ns};
+	}
+	if (now_ns >= plan->poll_until_ns)
+		return nap(plan, now_ns, HS_NEVER);
+
+	const int64_t poll_alarm_ns = alarm_for_ns(plan, now_ns, plan->poll_from_ns);
+
+	if (poll_alarm_ns - now_ns >= SHORTEST_SLEEP_NS)
+		return nap(plan, now_ns, poll_alarm_ns);
+	if (situation->forecast.trusted && !situation->in_query_loop)
+		return (struct hs_step){HS_DO_HAND_OVER, 0};
+	return (struct hs_step){HS_DO_POLL, 0};
+}
+
+static struct hs_step next_blocking(const struct hs_plan *plan, int64_t now_ns)
+{
+	if (now_ns < plan->poll_until_ns)
+		return (struct hs_step){HS_DO_POLL, 0};
+	if (!plan->situation.may_block)
+		return nap(plan, now_ns, HS_NEVER);
+	return (struct hs_step){HS_DO_BLOCK, 0};
+}
+
+struct hs_step hs_plan_next(struct hs_plan *plan, int64_t now_ns)
+{
+	plan->busy_ns = now_ns;
+	plan->step = plan->situation.policy == HS_ADAPTIVE ? next_adaptive(plan, now_ns)
+							   : next_blocking(plan, now_ns);
+	if (plan->situation.in_query_loop)
+		plan->step.until_ns = hs_min(plan->step.until_ns, now_ns + QUERY_LOOP_SLEEP_NS);
+	return plan->step;
+}
+
+void hs_plan_woke(struct hs_plan *plan, int64_t now_ns)
+{
+	plan->slept = true;
+	hs_wake_learn(plan->wake, plan->step.until_ns - plan->busy_ns,
+		      now_ns - plan->step.until_ns);
+}
+
+/*
+ * After a sleep, all that is known is that the work ended during it. Guess
+ * earlier than the forecast, by more each time, until a wait sees the end.
+ */
+static int64_t guess_after_oversleep_ns(const struct hs_plan *plan, int64_t now_ns)
+{
+	const int64_t bound_ns = hs_min(now_ns, plan->earliest_ns);
+	const int64_t shift = 8 - 2 * hs_min(plan->situation.forecast.oversleeps, 4);
+
+	return hs_max(bound_ns - ((bound_ns - plan->situation.started_ns) >> shift), plan->busy_ns);
+}
+
+struct hs_outcome hs_plan_finish(struct hs_plan *plan, int64_t now_ns)
+{
+	struct hs_outcome outcome = {.measured = true};
+	int64_t ended_ns = now_ns;
+
+	if (plan->step.action == HS_DO_SLEEP) {
+		ended_ns = guess_after_oversleep_ns(plan, now_ns);
+		/* Waking late is no evidence against the forecast. */
+		outcome.overslept = now_ns < plan->earliest_ns + LEAD_NS;
+	} else if (plan->step.action == HS_DO_NAP) {
+		/* Time spent waiting for the CPU is not the work's. */
+		const int64_t nap_ns = plan->step.until_ns - plan->busy_ns;
+
+		ended_ns = plan->busy_ns + hs_min((now_ns - plan->busy_ns) / 2, nap_ns);
+	}
+	if (!plan->slept && now_ns - plan->situation.started_ns > SHORT_WAIT_NS)
+		hs_wake_forget(plan->wake);
+	outcome.since_launch_ns = ended_ns - plan->situation.launched_ns;
+	outcome.since_wait_ns = ended_ns - plan->situation.started_ns;
+	return outcome;
+}
+
+struct hs_outcome hs_plan_handed_over(const struct hs_situation *situation, int64_t now_ns)
+{
+	return (struct hs_outcome){
+		.overrun_ns = now_ns - situation->started_ns - situation->forecast.longest_wait_ns,
+	};
+}

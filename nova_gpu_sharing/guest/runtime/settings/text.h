@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: Apache-2.0
+/* KEY=VALUE text as people type it: case, spaces, quotes and CRLF do not matter. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define HS_VALUE_SIZE 64
+
+/* Copies text in lower case, without the spaces and quotes around it, cut to fit. */
+void hs_text_clean(char value[HS_VALUE_SIZE], const char *text, size_t length);
+
+/* Splits a line at its first '='. Returns false for a comment or an empty line. */
+bool hs_text_split(const char *line, char key[HS_VALUE_SIZE], char value[HS_VALUE_SIZE]);

@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: Apache-2.0
+
+# A simulated libcuda.so.1 of one CUDA version, in a directory of its own.
+function(add_simulated_driver name version directory)
+  set(here ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+  add_library(${name} SHARED ${here}/calls.c ${here}/gpu.c)
+  target_compile_definitions(${name} PRIVATE SIM_CUDA_VERSION=${version})
+  target_link_libraries(${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  # Like the real one, it calls its own functions and not the runtime's hooks.
+  target_link_options(${name} PRIVATE LINKER:-Bsymbolic)
+  set_target_properties(${name} PROPERTIES
+    OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${directory})
+endfunction()
+
+set(simulator_directory ${runtime_directory}/simulator)
+add_simulated_driver(simulated-driver 13000 ${PROJECT_BINARY_DIR}/${simulator_directory})
+
+add_library(client STATIC client.c)
+target_link_libraries(client PUBLIC ${CMAKE_DL_LIBS})
+
+add_executable(step-loop step_loop.c)
+target_link_libraries(step-loop PRIVATE client)
+set_target_properties(step-loop PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${simulator_directory})
+
+# Only on request: cmake --install BUILD --component simulator
+install(TARGETS simulated-driver step-loop DESTINATION ${simulator_directory}
+  COMPONENT simulator EXCLUDE_FROM_ALL)

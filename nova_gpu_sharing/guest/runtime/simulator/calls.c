@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: Apache-2.0
+/* The simulated driver's entry points. SIM_CUDA_VERSION picks which it has. */
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "simulator/gpu.h"
+
+#define PER_THREAD(stream) ((stream) ? (stream) : CU_STREAM_PER_THREAD)
+
+static char device_memory[1 << 20], pinned_memory[1 << 20];
+
+CUresult cuLaunchKernel(CUfunction f, unsigned int gx, unsigned int gy, unsigned int gz,
+			unsigned int bx, unsigned int by, unsigned int bz, unsigned int shared,
+			CUstream stream, void **params, void **extra)
+{
+	if (!f || !gx || !gy || !gz || !bx || !by || !bz || shared || extra)
+		return SIM_INVALID_VALUE;
+	return sim_enqueue(sim_stream(stream), *(const int64_t *)params[0]);
+}
+
+CUresult cuLaunchKernel_ptsz(CUfunction f, unsigned int gx, unsigned int gy, unsigned int gz,
+			     unsigned int bx, unsigned int by, unsigned int bz, unsigned int shared,
+			     CUstream stream, void **params, void **extra)
+{
+	return cuLaunchKernel(f, gx, gy, gz, bx, by, bz, shared, PER_THREAD(stream), params, extra);
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **params, void **extra)
+{
+	if (!config)
+		return SIM_INVALID_VALUE;
+	return cuLaunchKernel(f, config->gridDimX, 1, 1, 1, 1, 1, 0, config->hStream, params, extra);
+}
+
+CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream)
+{
+	return sim_enqueue(sim_stream(stream), *(const int64_t *)graph);
+}
+
+CUresult cuStreamQuery(CUstream handle)
+{
+	CUstream stream = sim_stream(handle);
+	const CUresult refusal = sim_check_captures(stream, NULL);
+
+	return refusal ? refusal : sim_query(sim_stream_end_ns(stream));
+}
+
+CUresult cuStreamQuery_ptsz(CUstream stream)
+{
+	return cuStreamQuery(PER_THREAD(stream));
+}
+
+CUresult cuStreamSynchronize(CUstream handle)
+{
+	CUstream stream = sim_stream(handle);
+	/* The end first: a capture that begins after the check does not affect the wait. */
+	const int64_t end_ns = sim_stream_end_ns(stream);
+	const CUresult refusal = sim_check_captures(stream, NULL);
+
+	return refusal ? refusal : sim_wait(end_ns, false);
+}
+
+CUresult cuStreamSynchronize_ptsz(CUstream stream)
+{
+	return cuStreamSynchronize(PER_THREAD(stream));
+}
+
+static CUresult synchronize(CUcontext context)
+{
+	const CUresult refusal = sim_check_captures(NULL, context);
+
+	return refusal ? refusal : sim_wait(sim_context_end_ns(context), false);
+}
+
+CUresult cuCtxSynchronize(void)
+{
+	return synchronize(sim_current_context());
+}
+
+CUresult cuEventCreate(CUevent *event, unsigned int flags)
+{
+	*event = calloc(1, sizeof(**event));
+	(*event)->flags = flags;
+	sim_counters.live_events++;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy_v2(CUevent event)
+{
+	free(event);
+	sim_counters.live_events--;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream)
+{
+	if (!event)
+		return SIM_INVALID_HANDLE;
+	event->end_ns = sim_stream_end_ns(sim_stream(stream));
+	return CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event)
+{
+	const CUresult refusal = event ? sim_check_captures(NULL, NULL) : SIM_INVALID_HANDLE;
+
+	return refusal ? refusal : sim_query(event->end_ns);
+}
+
+CUresult cuEventSynchronize(CUevent event)
+{
+	const CUresult refusal = event ? sim_check_captures(NULL, NULL) : SIM_INVALID_HANDLE;
+
+	return refusal ? refusal : sim_wait(event->end_ns, event->flags & CU_EVENT_BLOCKING_SYNC);
+}
+
+/* Every allocation of a kind is the same memory. */
+CUresult cuMemAlloc_v2(CUdeviceptr *memory, size_t bytes)
+{
+	*memory = (uintptr_t)device_memory;
+	return bytes <= sizeof(device_memory) ? CUDA_SUCCESS : SIM_INVALID_VALUE;
+}
+
+CUresult cuMemAllocHost_v2(void **memory, size_t bytes)
+{
+	*memory = pinned_memory;
+	return bytes <= sizeof(pinned_memory) ? CUDA_SUCCESS : SIM_INVALID_VALUE;
+}
+
+CUresult cuMemFree_v2(CUdeviceptr memory)
+{
+	return memory ? cuCtxSynchronize() : CUDA_SUCCESS;
+}
+
+static unsigned int type_of(uintptr_t pointer)
+{
+	if (pointer - (uintptr_t)device_memory < sizeof(device_memory))
+		return CU_MEMORYTYPE_DEVICE;
+	return pointer - (uintptr_t)pinned_memory < sizeof(pinned_memory) ? CU_MEMORYTYPE_HOST : 0;
+}
+
+CUresult cuPointerGetAttributes(unsigned int count, CUpointer_attribute *attributes, void **values,
+				CUdeviceptr pointer)
+{
+	if (count != 1 || *attributes != CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+		return SIM_INVALID_VALUE;
+	*(unsigned int *)*values = type_of(pointer);
+	return CUDA_SUCCESS;
+}
+
+static CUresult copy(void *to, const void *from, size_t bytes, CUstream stream, bool waits)
+{
+	const CUresult result = waits ? cuStreamSynchronize(stream) : CUDA_SUCCESS;
+
+	if (result == CUDA_SUCCESS)
+		memcpy(to, from, bytes);
+	return result;
+}
+
+CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t bytes)
+{
+	return copy(to, (void *)from, bytes, NULL, true);
+}
+
+CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t bytes, CUstream stream)
+{
+	return copy(to, (void *)from, bytes, stream, !type_of((uintptr_t)to));
+}
+
+CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t bytes, CUstream stream)
+{
+	return copy((void *)to, from, bytes, stream,
+		    !type_of((uintptr_t)from) && bytes > SIM_STAGING_BYTES);
+}
+
+/* As in the real driver, a name stands for its newest form that the caller knows. */
+static void *resolve(const char *symbol, int version, cuuint64_t flags)
+{
+	static const char *const suffixes[] = {"_v2_ptsz", "_ptsz", "_v2", ""};
+	const bool too_new = (!strcmp(symbol, "cuCtxSynchronize") && version < 13000) ||
+			     (!strcmp(symbol, "cuGetProcAddress") && version < 12000);
+	void *function = NULL, *self;
+	Dl_info info;
+
+	dladdr(device_memory, &info);
+	self = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+	for (int i = too_new ? 3 : flags & SIM_PER_THREAD_STREAMS ? 0 : 2; i < 4 && !function; i++) {
+		char name[128];
+
+		snprintf(name, sizeof(name), "%s%s", symbol, suffixes[i]);
+		function = dlsym(self, name);
+	}
+	return function;
+}
+
+CUresult cuGetProcAddress(const char *symbol, void **function, int version, cuuint64_t flags)
+{
+	if (!function)
+		return SIM_INVALID_VALUE;
+	*function = resolve(symbol, version, flags);
+	return *function ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
+#if SIM_CUDA_VERSION >= 13000
+CUresult cuGetProcAddress_v2(const char *symbol, void **function, int version, cuuint64_t flags,
+			     CUdriverProcAddressQueryResult *status)
+{
+	if (!function)
+		return SIM_INVALID_VALUE;
+	*function = resolve(symbol, version, flags);
+	if (status)
+		*status = !*function;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize_v2(CUcontext context)
+{
+	return synchronize(context ? context : sim_current_context());
+}
+
+CUresult cuCtxRecordEvent(CUcontext context, CUevent event)
+{
+	event->end_ns = sim_context_end_ns(context);
+	return sim_check_captures(NULL, context);
+}
+#endif

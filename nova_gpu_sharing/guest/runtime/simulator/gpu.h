@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: Apache-2.0
+/* The simulated GPU's state, behind one lock. */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+
+#include "simulator/simulator.h"
+
+#pragma GCC visibility push(default)
+#define USE(name, version, parameters) CUresult name parameters;
+#define HOOK_FORM(name, per_thread, version, parameters, ...) CUresult name parameters;
+#include "hooks/calls.def"
+#define DECLARE(name, parameters) CUresult name parameters;
+SIM_CALLS(DECLARE)
+#undef DECLARE
+#pragma GCC visibility pop
+
+struct CUstream_st {
+	CUcontext context;
+	/* When each of the last launches ends. */
+	int64_t ends_ns[SIM_QUEUE_LENGTH];
+	uint64_t launches;
+	enum { NOT_CAPTURING, CAPTURING, INVALIDATED } capture;
+	CUstreamCaptureMode capture_mode;
+	pthread_t capturer;
+	CUstream next;
+};
+
+struct CUctx_st {
+	CUstream legacy_stream;
+};
+
+struct CUevent_st {
+	int64_t end_ns;
+	unsigned int flags;
+};
+
+extern _Thread_local struct sim_counters sim_counters;
+
+CUcontext sim_current_context(void);
+/* Resolves the constants for the default streams; 0 is the legacy one. */
+CUstream sim_stream(CUstream stream);
+
+int64_t sim_stream_end_ns(CUstream stream);
+int64_t sim_context_end_ns(CUcontext context);
+
+CUresult sim_enqueue(CUstream stream, int64_t duration_ns);
+CUresult sim_query(int64_t end_ns);
+CUresult sim_wait(int64_t end_ns, bool blocking);
+
+/*
+ * Refuses a call that open captures forbid, and invalidates them. The call is
+ * about one stream, a whole context, or neither.
+ */
+CUresult sim_check_captures(CUstream stream, CUcontext context);

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: Apache-2.0
+/*
+ * A CUDA driver for machines without a GPU. Kernels complete on a clock, waits
+ * spin, and the rules for stream capture and sticky faults are the real ones.
+ * It serves the tests and the lab.
+ *
+ * Any pointer is a function. A kernel's first parameter is its time in
+ * nanoseconds, an int64_t; SIM_FAULT makes it fault instead. A graph is a
+ * pointer to such a time.
+ */
+#pragma once
+
+#include "hooks/cuda_api.h"
+
+#define SIM_FAULT INT64_C(-1)
+/* A kernel that runs until sim_release is called. */
+#define SIM_HELD INT64_C(-2)
+
+#define SIM_QUEUE_LENGTH 1024
+/* A copy from pageable memory waits for the stream only if it is larger. */
+#define SIM_STAGING_BYTES 65536
+
+enum {
+	SIM_INVALID_VALUE = 1,
+	SIM_INVALID_HANDLE = 400,
+	SIM_ILLEGAL_STATE = 401,
+	SIM_ILLEGAL_ADDRESS = 700,
+	SIM_CAPTURE_UNSUPPORTED = 900,
+	SIM_CAPTURE_INVALIDATED = 901,
+	SIM_CAPTURE_WRONG_THREAD = 908,
+};
+
+enum { SIM_CAPTURE_GLOBAL, SIM_CAPTURE_THREAD_LOCAL, SIM_CAPTURE_RELAXED };
+enum { SIM_PER_THREAD_STREAMS = 2 };
+
+/* What the calling thread has made the driver do. */
+struct sim_counters {
+	long queries;
+	/* Waits that found their work unfinished. */
+	long spins;
+	long blocks;
+	long live_events;
+};
+
+/* The calls beyond those in calls.def. */
+#define SIM_CALLS(X)                                                       \
+	X(cuInit, (unsigned int flags))                                    \
+	X(cuCtxCreate_v2, (CUcontext *context, unsigned int flags, int device)) \
+	X(cuCtxSetCurrent, (CUcontext context))                            \
+	X(cuStreamCreate, (CUstream *stream, unsigned int flags))          \
+	X(cuMemAlloc_v2, (CUdeviceptr *memory, size_t bytes))              \
+	X(cuMemAllocHost_v2, (void **memory, size_t bytes))                \
+	X(sim_release, (void))                                             \
+	X(sim_count, (struct sim_counters *counters))

@@ -1,0 +1,22 @@
+#!/bin/busybox sh
+# SPDX-License-Identifier: Apache-2.0
+# shellcheck shell=sh
+# The lab's guest has no network. It takes commands on its serial console.
+# shellcheck source=nova_gpu_sharing/lab/data/boot.sh
+. /boot.sh
+
+# Nova's stop and soft reboot press the power button.
+mkdir -p /etc/acpi/PWRF
+printf '#!/bin/sh\npoweroff -f\n' >/etc/acpi/PWRF/00000080
+chmod +x /etc/acpi/PWRF/00000080
+acpid -l /dev/null -p /run/acpid.pid
+
+hybrid-sync read-flavor
+
+stty -echo
+while :; do
+    read -r token command || continue
+    echo "$token begin"
+    sh -c "$command" </dev/null
+    printf '\n%s end %s\n' "$token" $?
+done

@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Make every way of being told to stop lead through the clean-up."""
+
+from collections.abc import Iterator
+import contextlib
+import signal
+from typing import Any
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@contextlib.contextmanager
+def _handled_by(handler: Any) -> Iterator[None]:
+    previous = {number: signal.signal(number, handler) for number in _SIGNALS}
+    try:
+        yield
+    finally:
+        for number, old in previous.items():
+            signal.signal(number, old)
+
+
+def raised() -> contextlib.AbstractContextManager[None]:
+    """Treat SIGTERM and a closed terminal like Ctrl-C."""
+    return _handled_by(signal.default_int_handler)
+
+
+def ignored() -> contextlib.AbstractContextManager[None]:
+    """Let a clean-up finish, however often Ctrl-C is pressed."""
+    return _handled_by(signal.SIG_IGN)

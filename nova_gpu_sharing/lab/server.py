@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: Apache-2.0
+"""A Nova server of the lab, seen through the API and from its host."""
+
+from typing import Any
+
+from lxml import etree
+
+from nova_gpu_sharing.lab import cloud
+from nova_gpu_sharing.lab import console
+from nova_gpu_sharing.lab import enforced
+from nova_gpu_sharing.lab import errors
+from nova_gpu_sharing.lab import host
+from nova_gpu_sharing.lab import image
+from nova_gpu_sharing.lab import waiting
+
+
+class Server:
+    def __init__(self, lab: cloud.Lab, uuid: str) -> None:
+        self.lab = lab
+        self.uuid = uuid
+
+    @classmethod
+    def create(
+        cls, lab: cloud.Lab, name: str, flavor: str, **more: Any
+    ) -> "Server":
+        """Ask for a server, without waiting for it."""
+        server = lab.api.compute.create_server(
+            name=name,
+            flavor_id=flavor,
+            image_id=lab.api.image.find_image(image.NAME, False).id,
+            networks="none",
+            **more,
+        )
+        return cls(lab, server.id)
+
+    @classmethod
+    def all(cls, lab: cloud.Lab) -> dict[str, "Server"]:
+        return {s.name: cls(lab, s.id) for s in lab.api.compute.servers()}
+
+    @staticmethod
+    def uuids(lab: cloud.Lab) -> set[str]:
+        return {each.id for each in lab.api.compute.servers(details=False)}
+
+    def show(self) -> Any:
+        return self.lab.api.compute.get_server(self.uuid)
+
+    @property
+    def host(self) -> host.Host:
+        return self.lab.hosts[self.show().compute_host]
+
+    def wait_for(self, status: str = "ACTIVE") -> "Server":
+        """Wait until the server has a status and no task."""
+
+        def reached() -> bool:
+            server = self.show()
+            if server.status == "ERROR" != status:
+                raise errors.LabError(f"{server.name} failed: {server.fault}")
+            return bool(server.status == status and not server.task_state)
+
+        waiting.until(reached, f"server {self.uuid} to be {status}", 600)
+        return self
+
+    def delete(self) -> None:
+        self.lab.api.compute.delete_server(self.uuid)
+
+    def wait_until_gone(self) -> None:
+        waiting.until(
+            lambda: not self.lab.api.compute.find_server(self.uuid),
+            f"server {self.uuid} to be deleted",
+        )
+
+    def enforced(self) -> enforced.Domain:
+        return self.host.domains()[self.uuid]
+
+    def console(self) -> console.Console:
+        """The guest's console, once the guest has booted."""
+        xml = etree.fromstring(self.host.virsh("dumpxml", self.uuid))
+        terminal = console.Console(xml.find("devices/console").get("tty"))
+        terminal.wait_for_boot()
+        return terminal

@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The job and the neighbours that the lab measures."""
+
+from collections.abc import Iterator, Mapping, Sequence
+import contextlib
+import dataclasses
+
+from nova_gpu_sharing.lab import console
+from nova_gpu_sharing.lab import enforced
+from nova_gpu_sharing.lab import image
+
+#: Before a command, this gives it the simulated CUDA driver.
+WITH_GPU = f"LD_LIBRARY_PATH={image.SIMULATOR}"
+BUSY = "while :; do :; done"
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """A loop of CPU work, then a simulated kernel and the wait for it."""
+
+    kernel_us: int = 1000
+    cpu_us: int = 100
+    #: Without hybrid-sync, the CUDA driver spins.
+    hybrid_sync: bool = True
+
+    def command(self, seconds: float) -> str:
+        return (
+            f"{WITH_GPU} "
+            f"{'hybrid-sync run -- ' * self.hybrid_sync}"
+            f"{image.SIMULATOR}/step-loop --kernel-us {self.kernel_us} "
+            f"--cpu-us {self.cpu_us} --seconds {seconds:g}"
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Steps:
+    mean_us: float
+    p99_us: float
+
+    @classmethod
+    def parse(cls, output: str) -> "Steps":
+        fields = dict(word.split("=") for word in output.split())
+        return cls(float(fields["mean_us"]), float(fields["p99_us"]))
+
+
+@contextlib.contextmanager
+def running(guests: Sequence[console.Console], script: str) -> Iterator[None]:
+    """Keep a shell script running in the background of some guests."""
+    start = f"({script}) >/dev/null 2>&1 & echo $!"
+    tokens = [guest.send(start) for guest in guests]
+    pids = [g.receive(token) for g, token in zip(guests, tokens, strict=True)]
+    yield
+    for guest, pid in zip(guests, pids, strict=True):
+        guest.run(f"kill {pid}")
+
+
+def cpu_percent(
+    before: Mapping[str, enforced.Domain], after: Mapping[str, enforced.Domain]
+) -> dict[str, float]:
+    """Each guest's use of the host between two readings; 100 is one CPU."""
+    return {
+        uuid: 100
+        * (after[uuid].used_ns - start.used_ns)
+        / (after[uuid].read_at_ns - start.read_at_ns)
+        for uuid, start in before.items()
+    }

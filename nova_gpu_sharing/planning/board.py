@@ -14,8 +14,8 @@ MIN_PIN_MILLICORES = 100
 # Guarantees that are split over vCPUs do not add up exactly.
 _CAPACITY = specs.MILLICORES_PER_CPU + 1e-6
 
-# (is full, pins on the CPU, pins on its core, CPU)
-_Rank = tuple[bool, int, int, int]
+# (is full, pins on the CPU, pins on its core, millicores booked, CPU)
+_Rank = tuple[bool, int, int, int, int]
 
 
 class Board:
@@ -36,7 +36,7 @@ class Board:
             self._siblings[cpu.id] = cores.setdefault(core, [])
             self._siblings[cpu.id].append(cpu.id)
         self._rank: dict[int, _Rank] = {
-            cpu: (False, 0, 0, cpu) for cpu in host.shared
+            cpu: (False, 0, 0, 0, cpu) for cpu in host.shared
         }
         self._ranked = {
             node: sorted(self._rank[cpu] for cpu in cpus)
@@ -69,7 +69,7 @@ class Board:
     ) -> Iterator[int]:
         """The node's CPUs that have room for a pin, the emptiest first."""
         self._sort()
-        for is_full, _, _, cpu in self._ranked[node]:
+        for is_full, _, _, _, cpu in self._ranked[node]:
             if is_full:
                 return
             if cpu not in taken and self.fits(cpu, millicores):
@@ -84,6 +84,7 @@ class Board:
                 not self.fits(cpu, MIN_PIN_MILLICORES),
                 self.pins[cpu],
                 self.core_pins[cpu],
+                round(self._booked[cpu]),
                 cpu,
             )
             bisect.insort(ranked, self._rank[cpu])

@@ -23,6 +23,8 @@ _LEFT_OVER = 0.01
 @dataclasses.dataclass(frozen=True)
 class Entitlement:
     millicores: float
+    #: The part of each vCPU, by the CPUs that it runs on.
+    vcpu_millicores: Mapping[model.CpuSet, float]
     #: The weight, on stock Nova's scale, that yields its guarantee.
     guarantee_weight: float
 
@@ -31,6 +33,7 @@ class Entitlement:
 class _Claim:
     """The vCPUs of one instance that run on the same CPUs."""
 
+    cpus: model.CpuSet
     vcpus: int
     weight: float
     floor: float
@@ -55,7 +58,7 @@ def compute(
         for cpus in pins[tenant.uuid].values():
             counts[cpus] = counts.get(cpus, 0) + 1
         for cpus, n in counts.items():
-            own.append(_Claim(n, n * weight, n * floor, n * ceiling))
+            own.append(_Claim(cpus, n, n * weight, n * floor, n * ceiling))
             pools[cpus].append(own[-1])
 
     whole_host = pools.pop(host.shared, [])
@@ -82,7 +85,11 @@ def _total(tenant: model.Tenant, claims: list[_Claim]) -> Entitlement:
             vcpu_weight = max(vcpu_weight, needed)
     # The kernel spreads a weight over all busy vCPUs, dedicated ones too.
     vcpus = len(tenant.vcpus) + tenant.dedicated_vcpus
-    return Entitlement(millicores, vcpu_weight * vcpus)
+    return Entitlement(
+        millicores,
+        {claim.cpus: claim.ceiling / claim.vcpus for claim in claims},
+        vcpu_weight * vcpus,
+    )
 
 
 def _fill(pool: list[_Claim], cpus: int) -> None:

@@ -113,7 +113,7 @@ class _Seating:
                         )
         latency = sorted(
             (tenant for tenant in tenants if tenant.is_latency),
-            key=lambda t: (-t.vcpu_guarantee_millicores, t.uuid),
+            key=lambda tenant: -tenant.vcpu_guarantee_millicores,
         )
         self.seats = [s for tenant in latency for s in _seats(host, tenant)]
 

@@ -3,6 +3,7 @@
 
 from collections.abc import Sequence
 
+from nova_gpu_sharing.planning import caps
 from nova_gpu_sharing.planning import entitlements
 from nova_gpu_sharing.planning import model
 from nova_gpu_sharing.planning import pins as pinning
@@ -18,13 +19,14 @@ def plan(
 ) -> dict[str, model.Tuning]:
     """The tuning, by UUID, of every instance that has shared vCPUs."""
     policy = policy or model.Policy()
-    tenants = [tenant for tenant in tenants if tenant.vcpus]
+    # Sorted, so that rounding does not depend on libvirt's order.
+    tenants = sorted((t for t in tenants if t.vcpus), key=lambda t: t.uuid)
     if not host.cpus:
         return {}
     pins = pinning.choose(host, tenants, congestion)
     entitled = entitlements.compute(host, tenants, pins)
     weights = weighting.compute(host, tenants, entitled, policy)
-    stacked = quotas.stacked(tenants, pins)
+    vcpu_caps = caps.compute(host, tenants, entitled)
 
     tunings = {}
     for tenant in tenants:
@@ -32,7 +34,9 @@ def plan(
         millicores = entitled[uuid].millicores
         boost = None
         if tenant.boosted:
-            boost = quotas.boost(tenant, policy, millicores, stacked.get(uuid))
+            boost = quotas.boost(
+                tenant, policy, millicores, vcpu_caps.get(uuid)
+            )
         tunings[uuid] = model.Tuning(
             pins=pins[uuid],
             emulator_pin=_emulator_pin(host, tenant),

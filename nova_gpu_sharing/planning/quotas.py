@@ -1,12 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """The quotas: a flavor's limit, and those that keep the boost fair."""
 
-import collections
-from collections.abc import Mapping, Sequence
-
 from nova_gpu_sharing import specs
 from nova_gpu_sharing.planning import model
-from nova_gpu_sharing.planning import pins as pinning
 
 #: The smallest quota that the kernel takes.
 MIN_QUOTA_US = 1000
@@ -39,7 +35,7 @@ def boost(
     tenant: model.Tenant,
     policy: model.Policy,
     entitlement_millicores: float,
-    stacked_millicores: float | None,
+    vcpu_cap_millicores: float | None,
 ) -> tuple[model.Bandwidth, model.Bandwidth | None] | None:
     """The domain's and each vCPU's quota; None if none can hold it."""
     # The domain's quota would stop dedicated vCPUs with the rest.
@@ -50,8 +46,8 @@ def boost(
         return None
     asked = limit(tenant, policy)
     caps = [asked.millicores] if asked else []
-    if stacked_millicores is not None:
-        caps.append(stacked_millicores)
+    if vcpu_cap_millicores is not None:
+        caps.append(vcpu_cap_millicores)
     if not caps:
         return domain, None
     if asked and asked.millicores <= min(domain.millicores, *caps):
@@ -60,32 +56,6 @@ def boost(
     period_us = asked.period_us if asked else policy.boost_period_us
     vcpu = _bandwidth(min(domain.millicores, *caps), period_us)
     return (domain, vcpu) if vcpu else None
-
-
-def stacked(
-    tenants: Sequence[model.Tenant], pins: pinning.Pins
-) -> Mapping[str, float]:
-    """Caps for vCPUs that are pinned beside someone else's guarantee.
-
-    An instance can spend its whole weight and quota on one vCPU. Weights
-    cannot stop that among boosted instances, so a cap has to.
-    """
-    by_cpu = collections.defaultdict(list)
-    for tenant in tenants:
-        if tenant.is_latency:
-            guarantee = tenant.vcpu_guarantee_millicores
-            for cpus in pins[tenant.uuid].values():
-                if len(cpus) == 1:
-                    by_cpu[cpus].append((tenant.uuid, guarantee))
-    caps: dict[str, float] = {}
-    for pinned in by_cpu.values():
-        promised = sum([guarantee for _, guarantee in pinned])
-        spare = max(specs.MILLICORES_PER_CPU - promised, 0)
-        for uuid, guarantee in pinned:
-            if promised > guarantee:
-                cap = guarantee + spare / (len(pinned) - 1)
-                caps[uuid] = min(cap, caps.get(uuid, cap))
-    return caps
 
 
 def _bandwidth(millicores: float, period_us: int) -> model.Bandwidth | None:

@@ -7,8 +7,9 @@ import time
 
 from cliff import command
 
-#: Passes over the domains, in case a last control step was under way.
-_PASSES = 2
+#: A running driver may be in the middle of its last step, so the domains get
+#: a second pass after this long.
+_PAUSE_S = 1.0
 
 
 class Release(command.Command):
@@ -51,13 +52,13 @@ class Release(command.Command):
         job = release.Release(
             host.hypervisor, host.hierarchy, config.instances_path
         )
-        for remaining in reversed(range(_PASSES)):
+        for pause_s in (_PAUSE_S, 0):
             outcomes = job.run()
             for outcome in outcomes:
                 if outcome.reset:
                     what = ", ".join(outcome.reset)
                     self._say(f"{outcome.uuid}: reset ({what})")
-            time.sleep(remaining)
+            time.sleep(pause_s)
         failed = [outcome for outcome in outcomes if outcome.error]
         for outcome in failed:
             self._say(f"{outcome.uuid}: NOT reset: {outcome.error}")

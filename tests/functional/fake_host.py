@@ -1,0 +1,329 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What Nova's fake libvirt lacks: live tuning, and the kernel behind it.
+
+The rules that real cgroups enforce are enforced here too, so a write in the
+wrong order fails a test.
+"""
+
+import copy
+import itertools
+import pathlib
+import shutil
+
+import fixtures
+from lxml import etree
+from nova.tests.fixtures import libvirt as fakelibvirt
+from nova.virt import hardware
+
+from nova_gpu_sharing import planning
+from nova_gpu_sharing.virt import cgroups
+from nova_gpu_sharing.virt import privileged
+from nova_gpu_sharing.virt import sampler
+from nova_gpu_sharing.virt import sched_attr
+
+DEFAULT_SLICE_NS = 3_000_000
+_INACTIVE = 2
+
+#: Nova's fake drops these parts of a domain's XML, or keeps only some.
+_KEPT = ("metadata", "cputune", "numatune", "sysinfo", "cpu", "vcpu")
+_TAGS = {
+    "cpu_shares": "shares",
+    "vcpu_period": "period",
+    "vcpu_quota": "quota",
+    "global_period": "global_period",
+    "global_quota": "global_quota",
+}
+
+
+def error(message):
+    return fakelibvirt.make_libvirtError(
+        fakelibvirt.libvirtError,
+        message,
+        error_code=fakelibvirt.VIR_ERR_SYSTEM_ERROR,
+    )
+
+
+def _child(parent, tag, **attributes):
+    path = tag + "".join(f"[@{k}='{v}']" for k, v in attributes.items())
+    found = parent.find(path)
+    if found is None:
+        found = etree.SubElement(parent, tag, **attributes)
+    return found
+
+
+class Domain(fakelibvirt.Domain):
+    kernel = None
+
+    def __init__(self, connection, xml, running=False, transient=False):
+        super().__init__(connection, xml, running, transient)
+        self.stored = etree.fromstring(xml)
+        self.live = self.saved = None
+        self.writes = []
+        #: Called before each write; raise from it to refuse the write.
+        self.before_write = lambda: None
+        self._id = -1
+        if running:
+            self._start()
+
+    def _start(self):
+        self.live = self.saved if self.saved is not None else self.stored
+        self.live, self.saved = copy.deepcopy(self.live), None
+        self._check(self.live)
+        self._id = self.kernel.start(self)
+
+    def _stop(self):
+        if self.live is not None:
+            self.kernel.stop(self)
+        self.live = None
+
+    def createWithFlags(self, flags):
+        super().createWithFlags(flags)
+        self._start()
+
+    def destroy(self):
+        self._stop()
+        super().destroy()
+
+    def shutdown(self):
+        self._stop()
+        super().shutdown()
+        self._state = fakelibvirt.VIR_DOMAIN_SHUTOFF
+
+    def managedSave(self, flags):
+        self.saved = self.live
+        self._stop()
+        super().managedSave(flags)
+        self._state = fakelibvirt.VIR_DOMAIN_SHUTOFF
+
+    def managedSaveGetXMLDesc(self, flags):
+        return self._describe(self.saved)
+
+    def managedSaveDefineXML(self, xml, flags):
+        self.saved = etree.fromstring(xml)
+
+    def state(self):
+        return [self._state, 0]
+
+    def XMLDesc(self, flags):
+        if flags & _INACTIVE or self.live is None:
+            return self._describe(self.stored)
+        return self._describe(self.live, id=str(self._id))
+
+    def _describe(self, source, **attributes):
+        root = etree.fromstring(super().XMLDesc(0))
+        root.attrib.update(attributes)
+        for tag in _KEPT:
+            for element in root.findall(tag):
+                root.remove(element)
+            root.extend(copy.deepcopy(e) for e in source.findall(tag))
+        return etree.tostring(root, encoding="unicode")
+
+    def setSchedulerParametersFlags(self, parameters, flags):
+        changed = self._write(parameters)
+        for name, value in parameters.items():
+            if name == "cpu_shares" and self.kernel.is_idle(self):
+                raise error("an idle group takes no weight")
+            _child(_child(changed, "cputune"), _TAGS[name]).text = str(value)
+        self._commit(changed)
+
+    def pinVcpuFlags(self, vcpu, cpu_map, flags):
+        self._pin("vcpupin", cpu_map, vcpu=str(vcpu))
+
+    def pinIOThread(self, iothread, cpu_map, flags):
+        self._pin("iothreadpin", cpu_map, iothread=str(iothread))
+
+    def pinEmulator(self, cpu_map, flags):
+        self._pin("emulatorpin", cpu_map)
+
+    def setMetadata(self, metadata_type, metadata, key, uri, flags=0):
+        if key != "gpu_sharing":
+            return
+        changed = self._write(metadata)
+        parent = changed.find("metadata")
+        for old in parent.findall(f"{{{uri}}}*"):
+            parent.remove(old)
+        if metadata:
+            new = etree.fromstring(metadata)
+            etree.SubElement(parent, f"{{{uri}}}{new.tag}", new.attrib)
+        self._commit(changed)
+
+    def _pin(self, tag, cpu_map, **which):
+        cpus = {cpu for cpu, used in enumerate(cpu_map) if used}
+        changed = self._write((tag, which, cpus))
+        pin = _child(_child(changed, "cputune"), tag, **which)
+        pin.set("cpuset", hardware.format_cpu_spec(cpus))
+        self._commit(changed)
+
+    def _write(self, what):
+        if self.live is None:
+            raise error("domain is not running")
+        assert self._job_type != fakelibvirt.VIR_DOMAIN_JOB_UNBOUNDED, (
+            "this call would block until the migration ends"
+        )
+        self.before_write()
+        self.writes.append(what)
+        return copy.deepcopy(self.live)
+
+    def _commit(self, changed):
+        self._check(changed)
+        self.live = changed
+
+    def _check(self, root):
+        def rate(prefix):
+            quota = int(root.findtext(f"cputune/{prefix}quota", -1))
+            period = int(root.findtext(f"cputune/{prefix}period", 100_000))
+            if 0 < quota < 1000:
+                raise error(f"{prefix}quota is too small")
+            return quota / period if quota > 0 else None
+
+        cgroup = self._connection.cgroup
+        weight = int(root.findtext("cputune/shares", cgroup.default_weight))
+        if not 2 <= weight <= cgroup.max_weight:
+            raise error(f"weight {weight} is out of range")
+        vcpu, domain = rate(""), rate("global_")
+        if cgroup is planning.Cgroup.V1 and vcpu and domain and vcpu > domain:
+            raise error("a child's quota is above its parent's")
+        for pin in root.xpath("cputune/*[@cpuset]"):
+            cpus = hardware.parse_cpu_spec(pin.get("cpuset"))
+            if max(cpus) >= self._connection.host_info.cpus:
+                raise error(f"no such CPU in {cpus}")
+
+
+class Kernel(fixtures.Fixture):
+    """Cgroup files, /proc and time slices, for every fake host at once."""
+
+    def _setUp(self):
+        self.root = pathlib.Path(self.useFixture(fixtures.TempDir()).path)
+        self.cgroup = planning.Cgroup.V2
+        self.slices = {}
+        self._ids = itertools.count(1)
+        self._now_ns = 0
+        self._totals = {}
+        self._idle_ticks = [0] * 16
+        self._domains = set()
+        (self.root / "proc").mkdir()
+        self._write_stat()
+
+        self._patch(Domain, "kernel", self)
+        self._patch(fakelibvirt, "Domain", Domain)
+        self._patch(fakelibvirt.Connection, "defineXML", _define)
+        self._patch(
+            cgroups, "find", lambda: cgroups.Hierarchy(self.root, self.cgroup)
+        )
+        self._patch(sampler, "PROC", self.root / "proc")
+        self._patch(sampler, "clock_ns", lambda: self._now_ns)
+        self._patch(privileged.context, "client_mode", False)
+        self._patch(sched_attr, "is_supported", lambda: True)
+        self._patch(sched_attr, "set_slice_ns", self.slices.__setitem__)
+        self._patch(
+            sched_attr,
+            "get_slice_ns",
+            lambda tid: self.slices.get(tid) or DEFAULT_SLICE_NS,
+        )
+
+    def _patch(self, owner, name, value):
+        self.useFixture(fixtures.MockPatchObject(owner, name, value))
+
+    def start(self, domain):
+        domain._id = next(self._ids)
+        self._domains.add(domain)
+        for index, name in enumerate([*self._vcpus(domain), "emulator"]):
+            group = self._top(domain) / "libvirt" / name
+            group.mkdir(parents=True)
+            for listing in ("tasks", "cgroup.threads"):
+                (group / listing).write_text(f"{self.tid(domain, index)}\n")
+        (self._top(domain) / "cpu.idle").write_text("0\n")
+        self._account(domain, {}, 0)
+        return domain._id
+
+    def stop(self, domain):
+        self._domains.remove(domain)
+        shutil.rmtree(self._top(domain))
+
+    def tid(self, domain, vcpu):
+        return domain._id * 100 + vcpu
+
+    def slice_ns(self, domain, vcpu=0):
+        return sched_attr.get_slice_ns(self.tid(domain, vcpu))
+
+    def is_idle(self, domain):
+        return bool(int((self._top(domain) / "cpu.idle").read_text()))
+
+    def run(self, load, idle=0.0, seconds=2):
+        """Let time pass.
+
+        :param load: For a domain, or a domain and a vCPU, the parts of the
+            time that it ran, was throttled and waited for others.
+        :param idle: The part of the time that each CPU was idle.
+        """
+        self._now_ns += seconds * 10**9
+        for domain in self._domains:
+            self._account(domain, load, seconds * 10**9)
+        self._idle_ticks = [t + idle * seconds * 100 for t in self._idle_ticks]
+        self._write_stat()
+
+    def _account(self, domain, load, ns):
+        for index, name in enumerate(self._vcpus(domain)):
+            tid = self.tid(domain, index)
+            parts = load.get((domain, index)) or load.get(domain, (0, 0, 0))
+            before = self._totals.get(tid, (0, 0, 0))
+            ran, throttled, waited = self._totals[tid] = [
+                total + int(part * ns)
+                for total, part in zip(before, parts, strict=True)
+            ]
+            proc = self.root / "proc" / str(tid)
+            proc.mkdir(exist_ok=True)
+            (proc / "schedstat").write_text(f"{ran} {throttled + waited} 1\n")
+            stat = self._top(domain) / "libvirt" / name / "cpu.stat.local"
+            stat.write_text(f"throttled_usec {throttled // 1000}\n")
+
+    def _write_stat(self):
+        lines = ["cpu  0 0 0 0 0 0 0"] + [
+            f"cpu{cpu} 0 0 0 {int(ticks)} 0 0 0"
+            for cpu, ticks in enumerate(self._idle_ticks)
+        ]
+        (self.root / "proc/stat").write_text("\n".join([*lines, "intr 0\n"]))
+
+    def _vcpus(self, domain):
+        return [f"vcpu{n}" for n in range(domain._def["vcpu"]["number"])]
+
+    def _top(self, domain):
+        scope = rf"machine-qemu\x2d{domain._id}\x2dinstance.scope"
+        return self.root / "machine.slice" / scope
+
+
+_fake_define = fakelibvirt.Connection.defineXML
+
+
+def _define(connection, xml):
+    """As in libvirt, a domain's running and saved state outlive this."""
+    root = etree.fromstring(xml)
+    old = connection._vms.get(root.findtext("name"))
+    if old is not None and (old.live is not None or old.saved is not None):
+        old.stored, old._transient = root, False
+        return old
+    return _fake_define(connection, xml)
+
+
+def pci_devices(*devices):
+    """Host PCI devices, each given as (product, PCI class, NUMA node)."""
+    info = fakelibvirt.HostPCIDevicesInfo(num_pci=0, num_pfs=0, num_vfs=0)
+    for slot, (product, pci_class, node) in enumerate(devices):
+        device = info.add_device(
+            dev_type="PCI",
+            bus=0x81,
+            slot=slot,
+            function=0,
+            iommu_group=40 + slot,
+            numa_node=-1 if node is None else node,
+            vend_id=product.split(":")[0],
+            prod_id=product.split(":")[1],
+        )
+        set_pci_class(device, pci_class)
+    return info
+
+
+def set_pci_class(device, pci_class):
+    device.pci_device = device.pci_device.replace(
+        "<domain>", f"<class>{pci_class}</class><domain>"
+    )

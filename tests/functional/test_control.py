@@ -1,0 +1,274 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The loop: feedback, adoption and faults."""
+
+import fixtures
+from nova.tests.fixtures import libvirt as fakelibvirt
+
+from nova_gpu_sharing import planning
+from nova_gpu_sharing.virt import census
+from nova_gpu_sharing.virt import cgroups
+from nova_gpu_sharing.virt import privileged
+from nova_gpu_sharing.virt import sched_attr
+from tests.functional import base
+from tests.functional import fake_host
+from tests.functional.base import GUARANTEE
+from tests.functional.base import LATENCY
+
+
+class ControlTestCase(base.TestCase):
+    def run_for(self, steps, load, idle=0.0):
+        for _ in range(steps):
+            self.kernel.run(load, idle)
+            self.step()
+
+    def logged(self, text):
+        return self.stdlog.logger.output.count(text)
+
+    def audit_at_each_step(self):
+        self.useFixture(
+            fixtures.MockPatchObject(census, "AUDIT_INTERVAL_S", 0)
+        )
+
+
+class FeedbackTest(ControlTestCase):
+    def setUp(self):
+        super().setUp()
+        self.start_host(shared="0")
+        self.neighbour = self.boot(vcpus=1)
+        self.server = self.boot({**LATENCY, GUARANTEE: 300}, vcpus=1)
+        self.job = self.domain(self.server)
+        self.settle()
+
+    def test_boost_comes_off_on_an_idle_host_and_back_on_a_busy_one(self):
+        self.job.writes.clear()
+        self.run_for(2, {self.job: (0.5, 0.5, 0)}, idle=0.5)
+        self.assertEqual(
+            [{"cpu_shares": 100}, {"global_quota": -1}], self.job.writes
+        )
+
+        self.job.writes.clear()
+        self.run_for(20, {self.job: (1.0, 0, 0)})
+        self.assertEqual([], self.job.writes)
+
+        self.run_for(1, {self.job: (0.2, 0, 0.3)})
+        self.assertEqual(
+            [
+                {"global_period": 10_000},
+                {"global_quota": 5000},
+                {"cpu_shares": 4000},
+            ],
+            self.job.writes,
+        )
+
+    def test_spinner_stays_capped_beside_a_busy_neighbour(self):
+        self.run_for(20, {self.job: (0.5, 0.45, 0.05)})
+        self.assertBoosted(self.server, 500)
+
+    def test_idle_class_does_not_keep_it_capped(self):
+        batch = self.domain(self.boot(base.IDLE, vcpus=1))
+        self.run_for(4, {self.job: (0.5, 0.5, 0), batch: (0.5, 0, 0.5)})
+        self.assertIsNone(self.cputune(self.server).domain_quota)
+
+    def test_restart_keeps_the_state_and_writes_nothing(self):
+        self.run_for(2, {self.job: (0.5, 0.5, 0)}, idle=0.5)
+        before = self.writes()
+        self.restart_host(shared="0")
+        self.settle()
+        self.assertIsNone(self.cputune(self.server).domain_quota)
+        self.assertEqual(before, self.writes())
+
+
+class PinMoveTest(ControlTestCase):
+    def test_busy_vcpus_on_one_cpu_are_parted_once(self):
+        self.start_host(shared="0,2")
+        servers = []
+        for _ in range(4):
+            servers.append(self.boot(LATENCY, vcpus=1))
+            self.settle()
+        first, second = [s for s in servers if self.cpus(s) == [0]]
+        load = {self.domain(s): (0.3, 0, 0.1) for s in (first, second)}
+
+        self.run_for(4, load, idle=0.3)
+        self.assertEqual([0, 2], sorted(self.cpus(first) + self.cpus(second)))
+        self.settle()
+        before = self.writes()
+        # Even if both still wait, no CPU is better.
+        self.run_for(20, load, idle=0.3)
+        self.assertEqual(before, self.writes())
+
+
+class AdoptionTest(ControlTestCase):
+    def test_adopts_running_instances(self):
+        self.start_host(
+            compute_driver=base.STOCK, devices=[(base.GPU, base.GPU_CLASS, 1)]
+        )
+        latency, idle, misspelt = (
+            self.boot(specs, az="nova:host1")
+            for specs in (
+                {**LATENCY, **base.ONE_GPU, "gpu_sharing:cpu_limit": 50},
+                base.IDLE,
+                {"gpu_sharing:class": "fast"},
+            )
+        )
+        self.restart_host()
+        self.settle()
+        self.assertEqual([6, 8], self.cpus(latency))
+        self.assertBoosted(latency, 1000)
+        self.assertTrue(self.kernel.is_idle(self.domain(idle)))
+        self.assertEqual(1, self.logged("Running it as a standard instance"))
+        # It ran before, so it must still start.
+        self._reboot_server(misspelt, hard=True)
+
+    def test_follows_a_changed_shared_set(self):
+        self.start_host(shared="0-3")
+        neighbour, server = self.boot(), self.boot(LATENCY)
+        self.settle()
+        self.restart_host(shared="2-7")
+        self.settle()
+        self.assertEqual([4, 2], self.cpus(server))
+        for which in (neighbour, server):
+            self.assertEqual(
+                set(range(2, 8)), self.cputune(which).emulator_pin
+            )
+        self.assertEqual(set(range(2, 8)), self.cputune(neighbour).pins[1])
+
+        # Those pins must not follow it to a host with other CPUs.
+        self.start_host("host2", compute_driver=base.STOCK, shared="8-11")
+        self._live_migrate(neighbour)
+        self.assertEqual({8, 9, 10, 11}, self.cputune(neighbour).pins[1])
+
+
+class FaultTest(ControlTestCase):
+    def setUp(self):
+        super().setUp()
+        self.start_host(shared="0-3")
+        self.server = self.boot(LATENCY, vcpus=4)
+        self.job = self.domain(self.server)
+        self.settle()
+
+    def refuse(self, domain, error):
+        def before_write():
+            raise error
+
+        domain.before_write = before_write
+
+    def test_refused_write_is_said_once_and_repaired(self):
+        self.refuse(self.job, fake_host.error("Invalid argument"))
+        neighbour = self.boot(vcpus=4)
+        self.run_for(3, {})
+        self.assertEqual(1, self.logged("Cannot apply its CPU plan"))
+        self.assertEqual(50, self.cputune(neighbour).weight)
+
+        self.job.before_write = lambda: None
+        self.settle()
+        self.assertBoosted(self.server, 2000)
+
+    def test_killed_before_each_write(self):
+        class Killed(BaseException):
+            pass
+
+        def die_at_the_second_write():
+            if len(self.writes()) > done:
+                raise Killed
+
+        neighbour = self.boot({"quota:cpu_shares": 80}, vcpus=4)
+        self.boot({**LATENCY, "gpu_sharing:cpu_limit": 70}, vcpus=2)
+        for domain in self.connection()._vms.values():
+            domain.before_write = die_at_the_second_write
+        driver = self.computes["host1"].driver
+        deaths = 0
+        while True:
+            done = len(self.writes())
+            # A new process remembers nothing.
+            driver._controller = None
+            try:
+                driver.init_host("host1")
+            except Killed:
+                deaths += 1
+                self.assertBoosted(self.server)
+            else:
+                break
+        self.assertGreater(deaths, 3)
+        self.settle()
+        self.assertEqual(40, self.cputune(neighbour).weight)
+
+    def test_migrating_domain_is_left_for_later(self):
+        self.job._job_type = fakelibvirt.VIR_DOMAIN_JOB_UNBOUNDED
+        self.boot(vcpus=4)
+        self.run_for(2, {})
+        self.assertBoosted(self.server, 4000)
+        self.assertEqual(0, self.logged("Cannot apply"))
+
+        self.job.fail_job()
+        self.settle()
+        self.assertBoosted(self.server, 2000)
+
+    def test_domain_that_vanishes_during_a_step(self):
+        def vanish():
+            self.job.destroy()
+            raise fake_host.error("domain is not running")
+
+        neighbour = self.boot(vcpus=4)
+        self.job.before_write = vanish
+        self.step()
+        self.settle()
+        self.assertEqual(100, self.cputune(neighbour).weight)
+        self.assertEqual(0, self.logged("Cannot apply"))
+
+    def test_cpu_taken_offline_and_back(self):
+        def set_online(cpus):
+            cpu_map = [cpu in cpus for cpu in range(12)]
+            self.connection().getCPUMap = lambda: (12, cpu_map, len(cpus))
+            self.settle()
+            return self.cputune(self.server).pins.values()
+
+        self.assertEqual({0, 1, 3}, set().union(*set_online({0, 1, 3})))
+        self.assertBoosted(self.server, 3000)
+        set_online(base.ALL_CPUS)
+        self.assertEqual([0, 1, 2, 3], sorted(self.cpus(self.server)))
+
+    def test_audit_undoes_outside_changes(self):
+        self.audit_at_each_step()
+        self.restart_host(shared="0-3")
+        self.job.setSchedulerParametersFlags({"cpu_shares": 7}, 1)
+        self.kernel.slices.clear()
+        self.settle()
+        self.assertBoosted(self.server)
+
+    def test_broken_privsep_leaves_the_rest_working(self):
+        helper = self.useFixture(
+            fixtures.MockPatchObject(
+                privileged, "set_slice", side_effect=OSError("no sudo")
+            )
+        ).mock
+        server = self.boot(LATENCY, vcpus=1)
+        self.run_for(10, {})
+        self.assertBoosted(server)
+        self.assertEqual(1, self.logged("Cannot set its time slice"))
+        self.assertLessEqual(helper.call_count, 2)
+
+    def test_old_kernel_is_said_once(self):
+        self.useFixture(
+            fixtures.MockPatchObject(sched_attr, "is_supported", lambda: False)
+        )
+        servers = [self.boot(LATENCY, vcpus=1) for _ in range(2)]
+        self.run_for(3, {})
+        self.assertBoosted(servers[1])
+        self.assertEqual(1, self.logged("no per-thread time slices"))
+
+    def test_planner_fault_does_not_stop_a_reboot_or_other_flavors(self):
+        self.useFixture(
+            fixtures.MockPatchObject(planning, "plan", side_effect=KeyError)
+        )
+        self._reboot_server(self.server, hard=True)
+        self.assertIsNotNone(self.domain(self.server).live)
+        self.assertIsNotNone(self.domain(self.boot()).live)
+
+    def test_host_without_a_cpu_controller_takes_no_specs(self):
+        self.useFixture(
+            fixtures.MockPatchObject(cgroups, "find", lambda: None)
+        )
+        self.restart_host(shared="0-3")
+        self.assertIn("No valid host", self.refusal(LATENCY))
+        self.assertIn("cannot honour", self.refusal(LATENCY, az="nova:host1"))
+        self.boot()

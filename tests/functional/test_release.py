@@ -1,0 +1,166 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Going back to the stock driver with instances running."""
+
+import io
+import pathlib
+
+import fixtures
+from lxml import etree
+import yaml
+
+from nova_gpu_sharing.cli import compute_host
+from nova_gpu_sharing.cli import main
+from nova_gpu_sharing.cli import release
+from nova_gpu_sharing.virt import cgroups
+from nova_gpu_sharing.virt import hypervisor
+from nova_gpu_sharing.virt import inventory
+from tests.functional import base
+from tests.functional import fake_host
+from tests.functional.base import GUARANTEE
+from tests.functional.base import LATENCY
+
+JOB = {**LATENCY, GUARANTEE: 1500, "gpu_sharing:cpu_limit": 90}
+
+
+class ReleaseTest(base.TestCase):
+    def setUp(self):
+        super().setUp()
+        self.start_host(devices=[(base.GPU, base.GPU_CLASS, 1)])
+        self.server = self.boot({**JOB, **base.ONE_GPU}, vcpus=3)
+        self.settle()
+        host = compute_host.ComputeHost(
+            base.CONF,
+            hypervisor.Hypervisor(self.connection, self.kernel.cgroup),
+            cgroups.find(),
+        )
+        for owner, name, value in (
+            (compute_host, "load_config", base.CONF),
+            (compute_host, "connect", host),
+            (release.os, "geteuid", 0),
+        ):
+            self.useFixture(
+                fixtures.MockPatchObject(owner, name, return_value=value)
+            )
+        self.useFixture(fixtures.MockPatchObject(release, "_PAUSE_S", 0))
+
+    def release(self):
+        app = main.App()
+        app.stdout = app.stderr = io.StringIO()
+        with fixtures.MockPatchObject(app, "configure_logging"):
+            return app.run(["release"]), app.stdout.getvalue()
+
+    def test_stock_driver_takes_over(self):
+        neighbour = self.boot({"quota:cpu_shares": 60})
+        idle = self.boot(base.IDLE)
+        numa = self.boot({**LATENCY, "hw:numa_nodes": 1})
+        self.settle()
+        status, output = self.release()
+        self.assertEqual(0, status, output)
+        self.assertIn(f"{self.server['id']}: reset (running, stored)", output)
+
+        # The driver, still running, must not put anything back.
+        self.step()
+        cputune = self.cputune(self.server)
+        self.assertEqual(
+            (100, None, None),
+            (cputune.weight, cputune.domain_quota, cputune.vcpu_quota),
+        )
+        self.assertEqual(base.ALL_CPUS, cputune.pins[0])
+        self.assertEqual(
+            fake_host.DEFAULT_SLICE_NS,
+            self.kernel.slice_ns(self.domain(self.server)),
+        )
+        self.assertEqual(60, self.cputune(neighbour).weight)
+        self.assertFalse(self.kernel.is_idle(self.domain(idle)))
+        self.assertEqual(100, self.cputune(idle).weight)
+        self.assertIn(self.cputune(numa).pins[0], base.NODES)
+        stored = self.domain(self.server).stored
+        self.assertEqual([], stored.xpath("cputune|numatune|*/oemStrings"))
+        for pin in self.domain(numa).stored.xpath("*/vcpupin/@cpuset"):
+            self.assertIn(pin, ("0-5", "6-11"))
+
+        self.restart_host(compute_driver=base.STOCK)
+        offer, used = self.guarantees()
+        self.assertEqual((6000, 1500), (offer["total"], used))
+        self.assertIn("No valid host", self.refusal({GUARANTEE: 100}))
+        self._reboot_server(self.server, hard=True)
+
+    def test_stock_driver_does_not_start_without_it(self):
+        self.assertRaisesRegex(
+            Exception,
+            "CUSTOM_GUARANTEED_MILLICORES",
+            self.restart_host,
+            compute_driver=base.STOCK,
+        )
+
+    def test_suspended_and_rescued_instances(self):
+        suspended = self.boot(JOB)
+        self._suspend_server(suspended)
+        directory = self.instance_directory(self.server)
+        self.api.post_server_action(self.server["id"], {"rescue": {}})
+        self._wait_for_state_change(self.server, "RESCUE")
+
+        self.assertEqual(0, self.release()[0])
+        self.assertIsNone(self.domain(suspended).saved.find("cputune"))
+        unrescue = etree.parse(directory / "unrescue.xml")
+        self.assertIsNone(unrescue.find("cputune"))
+
+    def test_second_run_changes_nothing(self):
+        self.release()
+        status, output = self.release()
+        self.assertEqual(0, status)
+        self.assertNotIn("reset", output)
+
+    def test_migrating_instance_is_reported(self):
+        job = self.domain(self.server)
+        job._job_type = base.fakelibvirt.VIR_DOMAIN_JOB_UNBOUNDED
+        status, output = self.release()
+        self.assertEqual(1, status)
+        self.assertIn(f"{self.server['id']}: NOT reset", output)
+
+    def test_undoing_a_release(self):
+        self.release()
+        self.restart_host()
+        self.assertIn("No valid host", self.refusal(LATENCY))
+        self.assertNotIn(
+            "CUSTOM_GPU_SHARING",
+            self._get_provider_traits(self.compute_rp_uuids["host1"]),
+        )
+        inventory.release_file(base.CONF).unlink()
+        self.restart_host()
+        self.settle()
+        self.assertEqual([6, 8, 10], self.cpus(self.server))
+
+    def test_operators_own_provider_config_is_not_overridden(self):
+        def write(**more):
+            entry = {
+                "identification": {"uuid": "$COMPUTE_NODE"},
+                "traits": {"additional": ["CUSTOM_MINE"]},
+            }
+            path.write_text(
+                yaml.safe_dump(
+                    {
+                        "meta": {"schema_version": "1.0"},
+                        "providers": [{**entry, **more}],
+                    }
+                )
+            )
+
+        path = pathlib.Path(
+            base.CONF.compute.provider_config_location, "a.yaml"
+        )
+        write()
+        self.assertEqual(1, self.release()[0])
+        self.assertBoosted(self.server)
+        error = self.assertRaises(
+            inventory.Conflict,
+            inventory.hand_over,
+            base.CONF,
+            ["host1"],
+            inventory.offer(12, 0.5),
+        )
+
+        write(**yaml.safe_load(str(error).partition("\n\n")[2]))
+        self.assertEqual(0, self.release()[0])
+        self.restart_host(compute_driver=base.STOCK)
+        self.assertEqual(1500, self.guarantees()[1])

@@ -1,0 +1,172 @@
+# SPDX-License-Identifier: Apache-2.0
+import testtools
+
+from nova_gpu_sharing import planning
+from nova_gpu_sharing.planning import pins
+from tests.unit.planning.builders import host
+from tests.unit.planning.builders import latency
+from tests.unit.planning.builders import neighbours
+from tests.unit.planning.builders import pinned
+from tests.unit.planning.builders import tenant
+
+
+def cpus(tuning):
+    return [sorted(pin) for pin in tuning.pins.values()]
+
+
+def entitled(plan):
+    return {uuid: t.entitlement_millicores for uuid, t in plan.items()}
+
+
+class PinsTest(testtools.TestCase):
+    def test_cores_first_then_siblings_then_the_other_node(self):
+        plan = planning.plan(host(2, 2, 2), [latency("a", 5, gpu_nodes=(1,))])
+        self.assertEqual([[4], [6], [5], [7], [0]], cpus(plan["a"]))
+        self.assertEqual({4, 5, 6, 7}, plan["a"].emulator_pin)
+
+    def test_pin_stays_without_a_reason_to_move(self):
+        job = pinned(latency("b", 2), 7, 3)
+        plan = planning.plan(host(2, 2, 2), [latency("a"), job])
+        self.assertEqual([[7], [3]], cpus(plan["b"]))
+
+    def test_pin_returns_to_its_gpu_when_a_cpu_there_is_free(self):
+        job = pinned(latency("a", gpu_nodes=(1,)), 0)
+        other = pinned(latency("b", gpu_nodes=(1,)), 1)
+        self.assertEqual(
+            [[0]], cpus(planning.plan(host(2), [job, other])["a"])
+        )
+        self.assertEqual([[1]], cpus(planning.plan(host(2), [job])["a"]))
+
+    def test_gpu_on_a_node_without_shared_cpus(self):
+        plan = planning.plan(host(1, 2), [latency("a", gpu_nodes=(1,))])
+        self.assertEqual([[0]], cpus(plan["a"]))
+
+    def test_small_pins_make_room_for_a_large_guarantee(self):
+        small = [
+            pinned(latency(u, guarantee=300), c) for c, u in enumerate("ab")
+        ]
+        plan = planning.plan(host(1, 2), [*small, latency("c", guarantee=900)])
+        self.assertEqual([[[1]], [[1]], [[0]]], [cpus(plan[u]) for u in "abc"])
+
+    def test_pins_widen_when_no_cpu_can_hold_a_guarantee(self):
+        plan = planning.plan(
+            host(1, 2), [latency(uuid, guarantee=600) for uuid in "abc"]
+        )
+        self.assertEqual([[0, 1]], cpus(plan["c"]))
+        self.assertEqual({667}, set(entitled(plan).values()))
+
+    def test_delayed_vcpu_leaves_its_gpu_only_for_a_quieter_cpu(self):
+        def moved_to(far_millicores):
+            used = {("a", 0): 300, ("b", 0): 300, ("c", 0): far_millicores}
+            congestion = pins.Congestion({("a", 0), ("b", 0)}, used)
+            plan = planning.plan(host(2), tenants, congestion=congestion)
+            return cpus(plan["a"]) + cpus(plan["b"])
+
+        tenants = [
+            *(pinned(latency(u, gpu_nodes=(0,)), 0) for u in "ab"),
+            pinned(latency("c", gpu_nodes=(1,)), 1),
+        ]
+        self.assertEqual([[1], [0]], moved_to(0))
+        self.assertEqual([[0], [0]], moved_to(250))
+
+
+class EntitlementTest(testtools.TestCase):
+    def test_larger_of_guarantee_and_fair_share(self):
+        for guarantee, expected in ((100, (250, 250)), (700, (700, 100))):
+            plan = planning.plan(
+                host(), [latency("a", guarantee=guarantee), *neighbours(3)]
+            )
+            self.assertEqual(
+                expected, (entitled(plan)["a"], entitled(plan)["n0"])
+            )
+
+    def test_what_one_cannot_use_goes_to_the_others(self):
+        plan = planning.plan(
+            host(1, 4),
+            [
+                tenant("small"),
+                tenant("capped", 4, limit=10),
+                tenant("idle", 4, "idle"),
+                tenant("heavy", 4, own_weight=300),
+                latency("job", 4),
+            ],
+        )
+        self.assertEqual(
+            {
+                "small": 720,
+                "capped": 400,
+                "idle": 0,
+                "heavy": 2160,
+                "job": 720,
+            },
+            entitled(plan),
+        )
+
+    def test_neighbours_confined_to_a_node_count_there(self):
+        plan = planning.plan(
+            host(2), [latency("a", gpu_nodes=(0,)), *neighbours(3, node=0)]
+        )
+        self.assertEqual(250, plan["a"].domain_quota.millicores)
+
+    def test_guarantees_beyond_a_shrunken_host_fall_short_alike(self):
+        plan = planning.plan(
+            host(),
+            [tenant("a", guarantee=1000), tenant("b", 3, guarantee=3000)],
+        )
+        self.assertEqual({"a": 250, "b": 750}, entitled(plan))
+
+
+class WeightsAndQuotasTest(testtools.TestCase):
+    def test_boosted_and_unboosted(self):
+        def tuning(boosted):
+            job = latency("a", guarantee=500, boosted=boosted)
+            plan = planning.plan(host(), [job, *neighbours(3)])
+            self.assertEqual(100, plan["n0"].weight)
+            return plan["a"].weight, plan["a"].domain_quota
+
+        self.assertEqual(
+            (4000, planning.Bandwidth(5000, 10_000)), tuning(True)
+        )
+        self.assertEqual((300, None), tuning(False))
+
+    def test_neighbours_are_scaled_together_to_make_room(self):
+        tenants = [latency("a", 8), tenant("b"), tenant("c", own_weight=200)]
+        plan = planning.plan(host(1, 8), tenants)
+        self.assertEqual([6400, 10, 20], [t.weight for t in plan.values()])
+
+    def test_boost_gives_way_before_ratios_are_lost(self):
+        tenants = [latency("a", 64), tenant("b"), tenant("c", own_weight=30)]
+        plan = planning.plan(host(1, 64), tenants)
+        self.assertEqual([10_000, 50, 15], [t.weight for t in plan.values()])
+
+    def test_entitlement_too_small_for_a_quota_gets_no_boost(self):
+        plan = planning.plan(host(), [latency("a"), *neighbours(10)])
+        self.assertEqual(
+            (100, None), (plan["a"].weight, plan["a"].domain_quota)
+        )
+
+    def test_small_limit_gets_a_period_that_can_express_it(self):
+        plan = planning.plan(host(), [latency("a", limit=1)])
+        self.assertEqual(
+            planning.Bandwidth(1000, 100_000), plan["a"].vcpu_quota
+        )
+
+    def test_vcpu_beside_a_guarantee_is_capped(self):
+        tenants = [latency("big", 2), latency("small", guarantee=700)]
+        plan = planning.plan(host(1, 2), tenants)
+        self.assertEqual(300, plan["big"].vcpu_quota.millicores)
+        self.assertIsNone(plan["small"].vcpu_quota)
+
+    def test_instance_on_two_nodes_cannot_crowd_out_either(self):
+        job = latency("a", 2, gpu_nodes=(0, 1))
+        plan = planning.plan(host(2, 2), [job, *neighbours(4, node=0)])
+        self.assertEqual(222.2, plan["a"].vcpu_quota.millicores)
+        plan = planning.plan(host(2, 2), [job, *neighbours(4)])
+        self.assertIsNone(plan["a"].vcpu_quota)
+
+    def test_guaranteed_standard_instance_allows_for_uneven_cpus(self):
+        tenants = [tenant("a", guarantee=600), *neighbours(3)]
+        plan = planning.plan(host(1, 2), tenants)
+        # The kernel will put it on a CPU with one of the three.
+        share = plan["a"].weight / (plan["a"].weight + plan["n0"].weight)
+        self.assertTrue(0.6 <= share <= 0.63, share)

@@ -73,9 +73,20 @@ COMPUTE_OPTS = [
 SCHEDULER_OPTS = [
     cfg.FloatOpt(
         "weight_multiplier",
-        default=1.0,
+        default=10.0,
+        min=0.0,
         help="How much GpuSharingWeigher counts beside nova-scheduler's "
-        "other weighers. 0 turns it off.",
+        "other weighers. At the default it outweighs the five that judge "
+        "allocations (RAM, CPU, disk, PCI and I/O), at 1 it is their equal, "
+        "and 0 turns it off.",
+    ),
+    cfg.IntOpt(
+        "summary_max_age",
+        default=300,
+        min=1,
+        help="Seconds after which nova-scheduler ignores a host's load "
+        "summary and judges the host by its allocations. Keep it above twice "
+        "the compute hosts' update_resources_interval.",
     ),
 ]
 

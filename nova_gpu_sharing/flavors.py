@@ -8,8 +8,11 @@ from nova_gpu_sharing import specs
 
 def sharing(flavor: Any, numa_topology: Any) -> specs.Sharing | None:
     """As specs.parse, counting the vCPUs that Nova has made dedicated."""
-    cells = numa_topology.cells if numa_topology else ()
-    dedicated_vcpus = sum(
-        len(cell.pcpuset) for cell in cells if "pcpuset" in cell
+    return specs.parse(
+        flavor.extra_specs, flavor.vcpus, dedicated_vcpus(numa_topology)
     )
-    return specs.parse(flavor.extra_specs, flavor.vcpus, dedicated_vcpus)
+
+
+def dedicated_vcpus(numa_topology: Any) -> int:
+    cells = numa_topology.cells if numa_topology else ()
+    return sum(len(cell.pcpuset) for cell in cells if "pcpuset" in cell)

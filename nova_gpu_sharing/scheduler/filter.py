@@ -1,29 +1,106 @@
 # SPDX-License-Identifier: Apache-2.0
 """Keep instances that use the extra specs to hosts that can honour them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from nova import exception
+import nova.conf
 from nova.scheduler import filters
 from nova.scheduler import utils as scheduler_utils
+from oslo_log import log as logging
 
+from nova_gpu_sharing import conf
 from nova_gpu_sharing import flavors
 from nova_gpu_sharing import specs
-from nova_gpu_sharing import summary
+from nova_gpu_sharing.scheduler import demand as demands
+from nova_gpu_sharing.scheduler import guarantees
+from nova_gpu_sharing.scheduler import locality
+from nova_gpu_sharing.scheduler import reports
+
+CONF = nova.conf.CONF
+conf.register_opts(CONF)
+LOG = logging.getLogger(__name__)
 
 
 class GpuSharingFilter(filters.BaseHostFilter):  # type: ignore[misc]
-    def filter_all(self, hosts: Iterable[Any], spec: Any) -> Iterable[Any]:
+    """Judges all hosts at once, so that the flavor is parsed once."""
+
+    def host_passes(self, host_state: Any, spec: Any) -> bool:
+        return bool(self.filter_all([host_state], spec))
+
+    def filter_all(self, hosts: Iterable[Any], spec: Any) -> list[Any]:
+        offered = list(hosts)
         if scheduler_utils.request_is_rebuild(spec):
-            return hosts
+            return offered
         try:
             sharing = flavors.sharing(spec.flavor, spec.numa_topology)
         except specs.InvalidSpec as error:
+            LOG.info("Refused: %s", error, instance_uuid=spec.instance_uuid)
             # Unlike an empty list, this reaches the user.
             raise exception.NoValidHost(reason=str(error)) from None
-        if sharing is None:
-            return hosts
-        return [
-            h for h in hosts if summary.STATS_KEY in getattr(h, "stats", ())
-        ]
+
+        passed = _admit(offered, spec, sharing) if sharing else offered
+        try:
+            _choose_devices(passed, spec)
+        except Exception:
+            LOG.exception("Leaving the choice of devices to Nova.")
+        return passed
+
+
+def _admit(
+    hosts: Sequence[Any], spec: Any, sharing: specs.Sharing
+) -> list[Any]:
+    ours = list(filter(reports.runs_driver, hosts))
+    passed = ours
+    refused: list[tuple[guarantees.Shortfall, str]] = []
+    if sharing.guarantee_millicores and spec.numa_topology:
+        rule = guarantees.NodeRule(spec, sharing.guarantee_millicores)
+        found = reports.read(ours, CONF.gpu_sharing.summary_max_age)
+        passed = []
+        for host, report in zip(ours, found, strict=True):
+            if report and (shortfall := rule.apply(host, report)):
+                refused.append((shortfall, host.host))
+            else:
+                passed.append(host)
+    if len(passed) < len(hosts):
+        LOG.log(
+            logging.DEBUG if passed else logging.INFO,
+            "Refused %d of %d host(s): %s.",
+            len(hosts) - len(passed),
+            len(hosts),
+            _reasons(len(hosts) - len(ours), refused),
+            instance_uuid=spec.instance_uuid,
+        )
+    return passed
+
+
+def _reasons(
+    stock_hosts: int, refused: Sequence[tuple[guarantees.Shortfall, str]]
+) -> str:
+    reasons = []
+    if stock_hosts:
+        reasons.append(
+            f"{stock_hosts} by the driver rule (the flavor needs "
+            f"compute_driver = gpu_sharing.GpuSharingDriver)"
+        )
+    if refused:
+        shortfall, host = min(refused)
+        reasons.append(
+            f"{len(refused)} by the node guarantee rule (the nearest is "
+            f"{host}, where {shortfall}; lower {specs.GUARANTEE.key} or "
+            f"raise hw:numa_nodes)"
+        )
+    return "; ".join(reasons)
+
+
+def _choose_devices(hosts: Sequence[Any], spec: Any) -> None:
+    # Here and not in the weigher, which Nova skips for a single host.
+    if not (spec.pci_requests and spec.pci_requests.requests):
+        return
+    hosts = [host for host in hosts if len(host.allocation_candidates) > 1]
+    locator = locality.Locator(demands.of(spec))
+    found = reports.read(hosts, CONF.gpu_sharing.summary_max_age)
+    for host, report in zip(hosts, found, strict=True):
+        if report:
+            locator.put_best_candidate_first(host, report)

@@ -59,6 +59,12 @@ class GpuSharingDriver(libvirt_driver.LibvirtDriver):  # type: ignore[misc]
             ),
             hierarchy,
         )
+        self._reporter = report.Reporter(
+            CONF,
+            lambda: self._host.get_connection(),
+            self._get_gpu_inventories,
+            hierarchy,
+        )
         self._loop.start()
 
     def cleanup_host(self, host: str) -> None:
@@ -100,7 +106,7 @@ class GpuSharingDriver(libvirt_driver.LibvirtDriver):  # type: ignore[misc]
         resources = super().get_available_resource(nodename)
         if active := self._active_controller():
             stats = resources.setdefault("stats", {})
-            stats[summary.STATS_KEY] = report.summarise(active.view).dumps()
+            stats[summary.STATS_KEY] = self._reporter.text(active, resources)
         return resources
 
     def _get_guest_xml(

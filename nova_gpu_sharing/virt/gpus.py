@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 import dataclasses
 from typing import Any
 
-import libvirt
 from lxml import etree
 
 #: Display controllers and processing accelerators. A vendor would not do:
@@ -18,6 +17,13 @@ class Device:
     is_gpu: bool
     #: None where the firmware does not say.
     node: int | None
+    #: PCI IDs, as Nova writes them.
+    vendor: str = ""
+    product: str = ""
+
+
+def is_mdev(name: str) -> bool:
+    return name.startswith("mdev_")
 
 
 class Devices:
@@ -29,24 +35,37 @@ class Devices:
         self._pci: dict[str, Device] = {}
 
     def gpu_nodes(self, names: Iterable[str]) -> tuple[int, ...]:
-        devices = map(self.get, names)
-        return tuple(
-            sorted(
-                {d.node for d in devices if d.is_gpu and d.node is not None}
-            )
-        )
+        nodes = {gpu.node for gpu in self.gpus(names).values()}
+        return tuple(sorted(node for node in nodes if node is not None))
+
+    def gpus(self, names: Iterable[str]) -> dict[str, Device]:
+        """Those of the named devices that are GPUs or vGPUs."""
+        return {name: d for name in names if (d := self.get(name)).is_gpu}
+
+    def host_gpus(self) -> dict[str, Device]:
+        """Every PCI GPU of this host, by libvirt's name."""
+        names = sorted(self._connect().listDevices("pci", 0))
+        return {
+            name: self.get(name) for name in names if self.get(name).is_gpu
+        }
 
     def get(self, name: str) -> Device:
         """:param name: libvirt's, of a PCI or a mediated device."""
-        if name.startswith("mdev_"):
-            name = self._parent_of_mdev(name)
+        if is_mdev(name):
+            parent = self._parent_of_mdev(name)
+            if parent is None:
+                # A stopped instance's, which went with the host's last boot.
+                return Device(is_gpu=True, node=None)
+            name = parent
         if name not in self._pci:
             self._pci[name] = self._read_pci(name)
         return self._pci[name]
 
     def _read_pci(self, name: str) -> Device:
         pci = self._xml(name).find("capability[@type='pci']")
-        ids = ":".join(
+        if pci is None:
+            return Device(is_gpu=False, node=None)  # a parent in software
+        vendor, product = (
             f"{int(pci.find(part).get('id'), 16):04x}"
             for part in ("vendor", "product")
         )
@@ -54,16 +73,19 @@ class Devices:
         numa = pci.find("numa")
         node = -1 if numa is None else int(numa.get("node"))
         return Device(
-            is_gpu=pci_class in _GPU_CLASSES or ids in self._extra_gpus,
+            is_gpu=pci_class in _GPU_CLASSES
+            or f"{vendor}:{product}" in self._extra_gpus,
             node=node if node >= 0 else None,
+            vendor=vendor,
+            product=product,
         )
 
-    def _parent_of_mdev(self, name: str) -> str:
+    def _parent_of_mdev(self, name: str) -> str | None:
         # libvirt 7.7 and later append the parent's address to the name.
         for known in self._connect().listDevices("mdev", 0):
             if known.startswith(name):
                 return str(self._xml(known).findtext("parent"))
-        raise libvirt.libvirtError(f"no mediated device {name}")
+        return None
 
     def _xml(self, name: str) -> Any:
         device = self._connect().nodeDeviceLookupByName(name)

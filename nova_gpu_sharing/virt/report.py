@@ -1,14 +1,229 @@
 # SPDX-License-Identifier: Apache-2.0
 """Describe this host to the scheduler."""
 
+import collections
+from collections.abc import Callable, Iterable, Mapping, Sequence
+import dataclasses
+import json
+from typing import Any
+
+import libvirt
+from lxml import etree
+from nova.pci import whitelist
+from oslo_config import cfg
+from oslo_log import log as logging
+from oslo_utils import timeutils
+
+from nova_gpu_sharing import planning
+from nova_gpu_sharing import specs
 from nova_gpu_sharing import summary
+from nova_gpu_sharing.virt import cgroups
 from nova_gpu_sharing.virt import controller
+from nova_gpu_sharing.virt import domain as domains
+from nova_gpu_sharing.virt import gpus
+from nova_gpu_sharing.virt import load as loads
+from nova_gpu_sharing.virt import tenants
+
+LOG = logging.getLogger(__name__)
+
+#: Until an instance shows what goes with a GPU, the GPUs are taken to need
+#: this part of the host between them.
+GPU_PART_OF_HOST = 0.75
 
 
-def summarise(view: controller.View) -> summary.Summary:
-    tenants = [guest.tenant for guest in view.guests.values()]
+@dataclasses.dataclass(frozen=True)
+class Resident:
+    """An instance that is running or stopped. Nova counts both."""
+
+    guest: tenants.Guest
+    ram_mb: int
+    #: By libvirt's name.
+    gpus: Mapping[str, gpus.Device]
+
+
+@dataclasses.dataclass(frozen=True)
+class Stock:
+    """The GPUs that Nova may hand out, used or not."""
+
+    pci: Mapping[str, gpus.Device]
+    #: One entry for each vGPU: its parent.
+    vgpus: Sequence[gpus.Device]
+
+
+class Reporter:
+    def __init__(
+        self,
+        config: cfg.ConfigOpts,
+        connect: Callable[[], Any],
+        vgpu_inventories: Callable[[], Mapping[str, Mapping[str, int]]],
+        hierarchy: cgroups.Hierarchy,
+    ) -> None:
+        self._config = config
+        self._connect = connect
+        self._vgpu_inventories = vgpu_inventories
+        self._meter = loads.Meter(hierarchy)
+
+    def text(
+        self, active: controller.Controller, resources: Mapping[str, Any]
+    ) -> str:
+        """Never raises: Nova's resource update must go on.
+
+        :param resources: What the stock driver reports.
+        """
+        try:
+            host = active.view.machine.host
+            residents = list(self._residents(active))
+            return summarise(
+                host,
+                resources["memory_mb"],
+                residents,
+                self._stock(active.devices, resources),
+                self._meter.read(host, [r.guest for r in residents]),
+                loads.memory_use(),
+            ).dumps()
+        except Exception:
+            LOG.exception(
+                "Cannot measure this host, so the scheduler will judge it by "
+                "its allocations."
+            )
+            return summary.BLANK
+
+    def _residents(self, active: controller.Controller) -> Iterable[Resident]:
+        machine = active.view.machine
+        for found in self._connect().listAllDomains(
+            libvirt.VIR_CONNECT_LIST_DOMAINS_ACTIVE
+            | libvirt.VIR_CONNECT_LIST_DOMAINS_INACTIVE
+        ):
+            try:
+                # Only a domain that is looked up has eventlet's proxy.
+                found = self._connect().lookupByUUIDString(found.UUIDString())
+                root = etree.fromstring(found.XMLDesc(0))
+            except libvirt.libvirtError:
+                continue  # it has just gone
+            if domain := domains.from_element(root):
+                yield Resident(
+                    tenants.describe(
+                        domain, machine.host, machine.dedicated, ()
+                    ),
+                    int(root.findtext("memory")) // 1024,
+                    active.devices.gpus(domain.devices),
+                )
+
+    def _stock(
+        self, devices: gpus.Devices, resources: Mapping[str, Any]
+    ) -> Stock:
+        allowed = whitelist.Whitelist(self._config.pci.device_spec)
+        inventories = self._vgpu_inventories()
+        return Stock(
+            devices.gpus(
+                device["dev_id"]
+                for device in json.loads(resources["pci_passthrough_devices"])
+                if allowed.device_assignable(device)
+            ),
+            [
+                parent
+                for name, parent in devices.gpus(inventories).items()
+                for _ in range(inventories[name]["total"])
+            ],
+        )
+
+
+def summarise(
+    host: planning.Host,
+    ram_mb: int,
+    residents: Sequence[Resident],
+    stock: Stock,
+    load: loads.Load,
+    memory_use: float,
+) -> summary.Summary:
+    measured = known = 0
+    for resident in residents:
+        domain, tenant = resident.guest.domain, resident.guest.tenant
+        if domain.id is None or tenant.is_idle:
+            known += domain.vcpus
+        elif domain.id in load.domain_ids:
+            known += domain.vcpus
+            measured += len(tenant.vcpus)
+        else:
+            known += tenant.dedicated_vcpus
+    cpus = len(host.cpus)
+    nodes = _nodes(host, residents, stock, load)
+    vcpus_per_gpu, ram_mb_per_gpu = _needs(cpus, ram_mb, residents, stock)
     return summary.Summary(
-        shared_cpus=len(view.machine.host.cpus),
-        shared_vcpus=sum(len(t.vcpus) for t in tenants if not t.is_idle),
-        latency_vcpus=sum(len(t.vcpus) for t in tenants if t.is_latency),
+        at_s=int(timeutils.utcnow_ts()),
+        shared_cpus=cpus,
+        cpu_permille=round(sum(load.busy_millicores.values()) / (cpus or 1)),
+        memory_permille=round(1000 * memory_use),
+        network_permille=round(1000 * load.network),
+        delay_permille=round(load.delay_millicores / (cpus or 1)),
+        latency_delay_permille=round(load.latency_delay_millicores),
+        measured_vcpus=measured,
+        known_vcpus=known,
+        vcpus_per_gpu=vcpus_per_gpu,
+        ram_mb_per_gpu=ram_mb_per_gpu,
+        free_vgpus=sum(node.free_vgpus for node in nodes),
+        gpu_vendors={gpu.product: gpu.vendor for gpu in stock.pci.values()},
+        nodes=nodes,
+    )
+
+
+def _needs(
+    cpus: int, ram_mb: int, residents: Sequence[Resident], stock: Stock
+) -> tuple[int, int]:
+    """The vCPUs and the RAM that go with one GPU."""
+    total = len(stock.pci) + len(stock.vgpus)
+    if not total:
+        return 0, 0
+    users = [resident for resident in residents if resident.gpus]
+    if not users:
+        part = GPU_PART_OF_HOST / total
+        return round(cpus * part), round(ram_mb * part)
+    return (
+        max(len(r.guest.tenant.vcpus) // len(r.gpus) for r in users),
+        max(r.ram_mb // len(r.gpus) for r in users),
+    )
+
+
+def _nodes(
+    host: planning.Host,
+    residents: Sequence[Resident],
+    stock: Stock,
+    load: loads.Load,
+) -> tuple[summary.Node, ...]:
+    confined: collections.Counter[int] = collections.Counter()
+    guaranteed: dict[int, float] = collections.defaultdict(float)
+    free_gpus = _by_node(stock.pci.values())
+    free_vgpus = _by_node(stock.vgpus)
+    ids = sorted({*host.nodes, *free_gpus, *free_vgpus})
+    held: dict[str, gpus.Device] = {}
+    for resident in residents:
+        held.update(resident.gpus)
+        tenant = resident.guest.tenant
+        for vcpu in tenant.vcpus:
+            if vcpu.node is not None:
+                confined[vcpu.node] += 1
+                guaranteed[vcpu.node] += tenant.vcpu_guarantee_millicores
+    free_gpus -= _by_node(held[name] for name in held if name in stock.pci)
+    free_vgpus -= _by_node(held[name] for name in held if gpus.is_mdev(name))
+    return tuple(
+        summary.Node(
+            node,
+            cpus := len(host.nodes.get(node, ())),
+            round(
+                cpus * specs.MILLICORES_PER_CPU
+                - load.busy_millicores.get(node, 0.0)
+            ),
+            confined[node],
+            round(guaranteed[node]),
+            free_gpus[node],
+            free_vgpus[node],
+        )
+        for node in ids
+    )
+
+
+def _by_node(devices: Iterable[gpus.Device]) -> collections.Counter[int]:
+    return collections.Counter(
+        summary.UNKNOWN_NODE if device.node is None else device.node
+        for device in devices
     )

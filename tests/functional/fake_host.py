@@ -17,6 +17,7 @@ from nova.virt import hardware
 
 from nova_gpu_sharing import planning
 from nova_gpu_sharing.virt import cgroups
+from nova_gpu_sharing.virt import load as loads
 from nova_gpu_sharing.virt import privileged
 from nova_gpu_sharing.virt import sampler
 from nova_gpu_sharing.virt import sched_attr
@@ -203,7 +204,11 @@ class Kernel(fixtures.Fixture):
         self._domains = set()
         (self.root / "proc").mkdir()
         self._write_stat()
+        (self.root / "proc/meminfo").write_text(
+            "MemTotal: 1000 kB\nMemAvailable: 750 kB\n"
+        )
 
+        self._patch(loads, "NETWORK", self.root / "net")
         self._patch(Domain, "kernel", self)
         self._patch(fakelibvirt, "Domain", Domain)
         self._patch(fakelibvirt.Connection, "defineXML", _define)

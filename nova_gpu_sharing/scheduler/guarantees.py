@@ -1,0 +1,98 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Keep the guarantees that are confined to a NUMA node within that node.
+
+Placement admits guarantees for the whole host. That is enough for an instance
+whose vCPUs may move, but a NUMA topology holds them to the nodes Nova picks.
+"""
+
+from collections.abc import Iterator, Mapping
+import dataclasses
+from typing import Any
+
+from nova import objects
+from nova.virt import hardware
+
+from nova_gpu_sharing import specs
+from nova_gpu_sharing import summary
+
+
+@dataclasses.dataclass(frozen=True, order=True)
+class Shortfall:
+    millicores: int
+    node: int
+    needed_millicores: int
+
+    def __str__(self) -> str:
+        return (
+            f"NUMA node {self.node} is {self.millicores} millicores short of "
+            f"the {self.needed_millicores} to be guaranteed there"
+        )
+
+
+class NodeRule:
+    """Serves one request that has a NUMA topology and a guarantee."""
+
+    def __init__(self, spec: Any, guarantee_millicores: int) -> None:
+        self._spec = spec
+        vcpus = [len(cell.cpuset) for cell in spec.numa_topology.cells]
+        self._vcpu_millicores = guarantee_millicores / sum(vcpus)
+        self._most_millicores = round(max(vcpus) * self._vcpu_millicores)
+
+    def apply(self, host: Any, report: summary.Summary) -> Shortfall | None:
+        """Drop the candidates that fall short; say so if that is all."""
+        if host.numa_topology is None:
+            return None
+        room = self._room(host, report)
+        if min(room.values(), default=0) >= self._most_millicores:
+            return None  # whichever nodes Nova picks
+        kept, shortfalls = [], []
+        for candidate in host.allocation_candidates or [None]:
+            worst = max(self._shortfalls(host, candidate, room), default=None)
+            if worst:
+                shortfalls.append(worst)
+            else:
+                kept.append(candidate)
+        if not kept:
+            return min(shortfalls)
+        if shortfalls:
+            host.allocation_candidates = kept
+        return None
+
+    def _room(self, host: Any, report: summary.Summary) -> dict[int, float]:
+        confined = {c.id: c.cpu_usage for c in host.numa_topology.cells}
+        room = {}
+        for node_id, cpus, _, vcpus, guaranteed, _, _ in report.nodes:
+            if cpus:
+                # Nova's count follows every claim. What came since the
+                # summary is most likely more of this same flavor.
+                since = confined.get(node_id, 0) - vcpus
+                room[node_id] = (
+                    cpus * specs.MILLICORES_PER_CPU
+                    - guaranteed
+                    - (since * self._vcpu_millicores if since > 0 else 0)
+                )
+        return room
+
+    def _shortfalls(
+        self, host: Any, candidate: Any, room: Mapping[int, float]
+    ) -> Iterator[Shortfall]:
+        spec = self._spec
+        limits = host.limits.get("numa_topology")
+        fitted = hardware.numa_fit_instance_to_host(
+            host.numa_topology,
+            spec.numa_topology.obj_clone(),  # Nova writes to it
+            provider_mapping=candidate["mappings"] if candidate else None,
+            limits=limits
+            or objects.NUMATopologyLimits(
+                cpu_allocation_ratio=host.cpu_allocation_ratio,
+                ram_allocation_ratio=host.ram_allocation_ratio,
+            ),
+            pci_requests=spec.pci_requests and spec.pci_requests.requests,
+            pci_stats=host.pci_stats,
+        )
+        # If it does not fit at all, NUMATopologyFilter says so.
+        for cell in fitted.cells if fitted else ():
+            needed = round(len(cell.cpuset) * self._vcpu_millicores)
+            short = needed - max(round(room.get(cell.id, needed)), 0)
+            if short > 0:
+                yield Shortfall(short, cell.id, needed)

@@ -109,6 +109,13 @@ class Group:
     def confine(self, cpus: Iterable[int]) -> None:
         self._file("cpuset.cpus").write_text(",".join(map(str, cpus)))
 
+    def favour(self) -> None:
+        """Give this group 100 times the default weight."""
+        if unified():
+            self._file("cpu.weight").write_text("10000")
+        else:
+            self._file("cpu.shares").write_text("102400")
+
     def usage_ns(self) -> int:
         if not unified():
             return int(self._file("cpuacct.usage").read_text())

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """A whole lab: its start, its use and its end."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 import contextlib
 import functools
 import logging
@@ -14,6 +14,7 @@ from openstack import connection
 from nova_gpu_sharing.lab import cgroups
 from nova_gpu_sharing.lab import controller
 from nova_gpu_sharing.lab import database
+from nova_gpu_sharing.lab import emulated
 from nova_gpu_sharing.lab import errors
 from nova_gpu_sharing.lab import host
 from nova_gpu_sharing.lab import image
@@ -62,7 +63,9 @@ class Lab:
     @functools.cached_property
     def hosts(self) -> dict[str, host.Host]:
         return {
-            each.name: host.Host(each.name, self.spec, self.group, self.state)
+            each.name: (emulated.EmulatedHost if each.emulated else host.Host)(
+                each.name, self.spec, self.group, self.state
+            )
             for each in self.spec.hosts
         }
 
@@ -139,8 +142,11 @@ class Lab:
         words = self.entering(self.as_administrator(["openstack", *arguments]))
         return sandbox.output(sandbox.joining(self.group / "client", words))
 
-    def keep_services_on(self, cpus: Sequence[int]) -> None:
-        """Confine all that runs now, but the guests, to some CPUs."""
+    def clear_last_cpu(self) -> None:
+        """Leave the machine's last CPU to the guests, for measuring."""
+        cpus = machine.cpus()[:-1] or machine.cpus()
+        # The kernel then moves the machine's other work away too.
+        self.group.favour()
         for box in self.controller.box, *(h.box for h in self.hosts.values()):
             (box.group / "commands").create()
             for service in box.group.children():
@@ -174,7 +180,7 @@ class Lab:
                 for node in self.api.compute.hypervisors()
             )
 
-        each.box.wait_for("nova-compute", enabled)
+        each.box.wait_for("nova-compute", enabled, timeout_s=900)
 
     def restart_compute(self, name: str) -> None:
         self.hosts[name].kill("nova-compute")

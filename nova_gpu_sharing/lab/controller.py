@@ -30,6 +30,11 @@ _CATALOG = {
     "nova-api": ("compute", "/v2.1"),
 }
 _AMQP_PORT = 5672
+_RABBITMQ_CONF = f"""\
+listeners.tcp.1 = {settings.ADDRESS}:{_AMQP_PORT}
+log.console = true
+loopback_users = none
+"""
 # The applications parse sys.argv, and would die on gunicorn's options.
 _GUNICORN_CONF = """\
 import sys
@@ -65,8 +70,7 @@ class Controller:
             "api-paste.ini": (layout.ETC / "nova/api-paste.ini").read_text(),
             "gunicorn.py": _GUNICORN_CONF,
             "hosts": "127.0.0.1 localhost controller\n",
-            "rabbitmq.conf": f"listeners.tcp.1 = 127.0.0.1:{_AMQP_PORT}\n"
-            "log.console = true\n",
+            "rabbitmq.conf": _RABBITMQ_CONF,
             "plugins": "[].\n",
         }
         for name, text in files.items():
@@ -79,6 +83,7 @@ class Controller:
         self.box.run(
             sandbox.script(
                 ["ip", "link", "set", "lo", "up"],
+                ["ip", "address", "add", settings.ADDRESS, "dev", "lo"],
                 ["hostname", "controller"],
                 ["mount", "--bind", self.etc / "hosts", "/etc/hosts"],
             )
@@ -96,7 +101,9 @@ class Controller:
     def wait_for(self, name: str) -> None:
         """Wait until an API, or the message queue, answers."""
         port = settings.PORTS.get(name, _AMQP_PORT)
-        self.box.wait_for(name, lambda: network.answers(self.box.pid, port))
+        self.box.wait_for(
+            name, lambda: network.answers(self.box.pid, settings.ADDRESS, port)
+        )
 
     def register_services(self) -> None:
         keystone = utils.ensure_service_version(self.api.identity, "3")
@@ -107,7 +114,7 @@ class Controller:
                     service_id=service.id,
                     interface=interface,
                     region_id=settings.REGION,
-                    url=f"http://127.0.0.1:{settings.PORTS[name]}{path}",
+                    url=f"http://{settings.ADDRESS}:{settings.PORTS[name]}{path}",
                 )
         keystone.assign_project_role_to_user(
             str(self.api.current_project_id),
@@ -124,7 +131,7 @@ class Controller:
             [
                 "gunicorn",
                 f"--config={self.etc / 'gunicorn.py'}",
-                f"--bind=127.0.0.1:{settings.PORTS[name]}",
+                f"--bind={settings.ADDRESS}:{settings.PORTS[name]}",
                 f"{_APPLICATIONS[name]}:application",
             ],
             {

@@ -4,14 +4,13 @@
 import shlex
 from typing import TextIO
 
-import prettytable
-
 from nova_gpu_sharing.lab import cloud
 from nova_gpu_sharing.lab import image
 from nova_gpu_sharing.lab import layout
 from nova_gpu_sharing.lab import machine
 from nova_gpu_sharing.lab import scene
 from nova_gpu_sharing.lab import server
+from nova_gpu_sharing.lab import tables
 from nova_gpu_sharing.lab import workload
 
 _NEIGHBOURS = 3
@@ -70,14 +69,8 @@ def _boot(lab: cloud.Lab) -> dict[str, scene.Scene]:
     }
 
 
-def _table(*columns: str) -> prettytable.PrettyTable:
-    table = prettytable.PrettyTable(columns, align="r")
-    table.align[columns[0]] = "l"
-    return table
-
-
 def _enforcement(scenes: dict[str, scene.Scene]) -> str:
-    table = _table("Server", "Pinned to", "Weight", "Quota", "Slice")
+    table = tables.create("Server", "Pinned to", "Weight", "Quota", "Slice")
     for each in scenes.values():
         domains = each.host.domains()
         for guest in each.job, *each.neighbours:
@@ -97,7 +90,9 @@ def _enforcement(scenes: dict[str, scene.Scene]) -> str:
 
 
 def _report(results: dict[str, scene.Result], kvm: bool) -> str:
-    table = _table("", "Mean step", "p99 step", "Job's CPU", "Neighbours' CPU")
+    table = tables.create(
+        "", "Mean step", "p99 step", "Job's CPU", "Neighbours' CPU"
+    )
     for label, result in results.items():
         others = result.neighbours_percent
         table.add_row(
@@ -126,7 +121,7 @@ def _report(results: dict[str, scene.Result], kvm: bool) -> str:
 def show(lab: cloud.Lab, out: TextIO) -> None:
     """Run the demo in a lab that is up with ``spec``."""
     scenes = _boot(lab)
-    lab.keep_services_on(machine.cpus()[:-1] or machine.cpus())
+    lab.clear_last_cpu()
     ours = scenes[_OURS]
     status = ours.consoles[ours.job.uuid].run(
         f"{workload.WITH_GPU} hybrid-sync status"

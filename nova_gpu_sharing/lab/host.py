@@ -28,6 +28,10 @@ migration_address = "{address}"
 """
 _LIBVIRTD_CONF = """\
 host_uuid = "{uuid}"
+listen_addr = "{address}"
+listen_tcp = 1
+listen_tls = 0
+auth_tcp = "none"
 auth_unix_ro = "none"
 auth_unix_rw = "none"
 """
@@ -39,7 +43,7 @@ _GROUP = "root:x:0:\nlibvirt-qemu:x:64055:\n"
 
 
 def addresses(spec: layout.LabSpec) -> dict[str, str]:
-    return {h.name: f"127.0.1.{n}" for n, h in enumerate(spec.hosts, 1)}
+    return {h.name: f"192.0.2.{n}" for n, h in enumerate(spec.hosts, 11)}
 
 
 class Host:
@@ -58,8 +62,9 @@ class Host:
         self.box = sandbox.Sandbox(group / name, self.home / "log")
         self._lab = lab
         self._log_offset = 0
+        self._offers_gpu = lab.gpu and name == lab.hosts[0].name
         self._state = state
-        self._address = addresses(lab)[name]
+        self.address = addresses(lab)[name]
 
     def create(self) -> None:
         """Write the host's disk."""
@@ -67,9 +72,9 @@ class Host:
         relay = f'#!/bin/sh\nexec "{sys.executable}" -m {__package__}.relay'
         files = {
             "etc/libvirt/libvirtd.conf": _LIBVIRTD_CONF.format(
-                uuid=uuid.uuid4()
+                uuid=uuid.uuid4(), address=self.address
             ),
-            "etc/libvirt/qemu.conf": _QEMU_CONF.format(address=self._address),
+            "etc/libvirt/qemu.conf": _QEMU_CONF.format(address=self.address),
             "etc/hosts": "127.0.0.1 localhost\n" + "".join(names),
             "etc/passwd": _PASSWD,
             "etc/group": _GROUP,
@@ -85,34 +90,31 @@ class Host:
         for name in "cache", "lib", "log":
             (self.home / "var" / name / "libvirt").mkdir(parents=True)
         (self._state / "instances").mkdir(exist_ok=True)
-        (self._state / "hosts" / self._address).symlink_to(self.name)
+        (self._state / "hosts" / self.address).symlink_to(self.name)
         self.configure(self.spec)
 
     def configure(self, spec: layout.HostSpec) -> None:
         """Write nova.conf, for nova-compute's next start."""
         self.spec = spec
-        socket = self._state / "hosts/%s/run/libvirt/libvirt-sock"
         own: layout.Settings = {
             "DEFAULT": {
-                "my_ip": self._address,
+                "my_ip": self.address,
                 # Migration needs the same path on every host.
                 "instances_path": f"{self._state}/instances",
             },
             "compute": {
                 "provider_config_location": f"{self.home}/provider_config"
             },
-            "libvirt": {
-                "live_migration_uri": f"qemu+unix:///system?socket={socket}"
-            },
         }
-        gpu = self._lab.gpu if self.name == self._lab.hosts[0].name else None
         self.config_file.write_text(
             settings.render(
                 settings.nova(self.home),
                 settings.nova_compute(self.spec, self._lab.kvm),
                 own,
                 settings.gpu_alias(self._lab.gpu),
-                settings.gpu_on_offer(gpu),
+                settings.gpu_on_offer(self._lab.gpu)
+                if self._offers_gpu
+                else {},
                 self._lab.settings,
                 self.spec.settings,
             )
@@ -124,7 +126,9 @@ class Host:
         self.box.create(
             ["nsenter", f"--target={network_pid}", "--net", *unshare]
         )
-        self.run(sandbox.script(["hostname", self.name], *self._mounts()))
+        address = ["ip", "address", "replace", self.address, "dev", "lo"]
+        name = ["hostname", self.name]
+        self.run(sandbox.script(address, name, *self._mounts()))
         self.start("virtlogd")
         self.start("libvirtd")
 
@@ -138,7 +142,8 @@ class Host:
     def start(self, service: str) -> None:
         """Start virtlogd, libvirtd or nova-compute."""
         if service != "nova-compute":
-            self.box.start(service, [service])
+            listen = ["--listen"] if service == "libvirtd" else []
+            self.box.start(service, [service, *listen])
             return
         # It gives up if its first connection fails.
         self.wait_for_libvirtd()
@@ -181,14 +186,15 @@ class Host:
             # Cover as little of the machine's tree as there is to cover.
             if not pathlib.Path(target).exists():
                 return bind(own.parent, str(pathlib.Path(target).parent))
-            return ["mount", "--bind", own, target]
+            return ["mount", "--rbind", own, target]
 
         covered = (
             *("etc/group", "etc/hosts", "etc/libvirt", "etc/passwd", "run"),
             *("var/cache/libvirt", "var/lib/libvirt", "var/log/libvirt"),
         )
         # libvirt probes QEMU over and over if /dev/kvm is there but useless.
-        optional = ["kvm"] * self._lab.kvm + ["vfio"] * bool(self._lab.gpu)
+        optional = ["kvm"] * self._lab.kvm
+        shared = ["pts", "vfio"] if self._offers_gpu else ["pts"]
         dev = self.home / "dev"
         nodes = [f"/dev/{name}" for name in (*_DEVICES, *optional)]
         return [
@@ -198,7 +204,11 @@ class Host:
             ["mount", "-t", "tmpfs", "tmpfs", dev],
             ["cp", "--archive", *nodes, dev],
             ["ln", "-s", "/proc/self/fd", dev / "fd"],
-            ["mkdir", dev / "pts", dev / "shm"],
-            ["mount", "--bind", "/dev/pts", dev / "pts"],
+            ["mkdir", dev / "hugepages", dev / "shm"],
+            *(
+                ["mount", "--mkdir", "--bind", f"/dev/{n}", f"{dev}/{n}"]
+                for n in shared
+            ),
+            ["mount", "-t", "hugetlbfs", "hugetlbfs", dev / "hugepages"],
             ["mount", "--move", dev, "/dev"],
         ]

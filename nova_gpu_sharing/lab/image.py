@@ -10,6 +10,8 @@ from nova_gpu_sharing.lab import kernel
 from nova_gpu_sharing.lab import sandbox
 
 NAME = "lab"
+#: An empty disk. Its QEMU runs like any other, but idles in the firmware.
+BLANK = "blank"
 #: Where the guest has the simulated CUDA driver and its job.
 SIMULATOR = "/usr/local/lib/hybrid-sync/simulator"
 _RUNTIME = pathlib.Path(__file__).parents[1] / "guest" / "runtime"
@@ -36,7 +38,7 @@ def runtime_build(work: pathlib.Path) -> sandbox.Command:
 
 def fetch_kernel() -> kernel.Kernel:
     return kernel.fetch(
-        debian="linux-image-cloud-amd64", ubuntu="linux-image-virtual"
+        debian=["linux-image-cloud-amd64"], ubuntu=["linux-image-virtual"]
     )
 
 
@@ -59,11 +61,15 @@ def assemble(work: pathlib.Path) -> pathlib.Path:
 
 
 def upload(api: connection.Connection, disk: pathlib.Path) -> None:
-    api.image.create_image(
-        NAME,
-        data=disk.read_bytes(),
-        disk_format="qcow2",
-        container_format="bare",
-        visibility="public",
-        allow_duplicates=True,
-    )
+    for name, kind, data in (
+        (NAME, "qcow2", disk.read_bytes()),
+        (BLANK, "raw", bytes(1 << 20)),
+    ):
+        api.image.create_image(
+            name,
+            data=data,
+            disk_format=kind,
+            container_format="bare",
+            visibility="public",
+            allow_duplicates=True,
+        )

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """The distribution's Linux kernel, downloaded but not installed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 import dataclasses
 import pathlib
 import platform
@@ -49,18 +49,20 @@ def _parts(package: str) -> list[str]:
     return sorted({part for name in found for part in (name, *_parts(name))})
 
 
-def fetch(*, debian: str, ubuntu: str) -> Kernel:
-    """The kernel of a metapackage, whose name depends on the distribution."""
+def fetch(*, debian: Sequence[str], ubuntu: Sequence[str]) -> Kernel:
+    """The kernel of the first metapackage that the distribution has."""
     release = platform.freedesktop_os_release()
     family = f"{release['ID']} {release.get('ID_LIKE', '')}".split()
-    package = ubuntu if "ubuntu" in family else debian
+    packages = ubuntu if "ubuntu" in family else debian
 
     def unpack(root: pathlib.Path) -> None:
-        if not (parts := _parts(package)):
+        known = sandbox.output(["apt-cache", "pkgnames", "linux-image-"])
+        package = next((p for p in packages if p in known.split()), None)
+        if not package:
             raise errors.LabError(
-                f"apt does not know {package}. Run 'apt-get update'."
+                f"apt does not know {packages[-1]}. Run 'apt-get update'."
             )
-        sandbox.output(["apt-get", "download", *parts], cwd=root)
+        sandbox.output(["apt-get", "download", *_parts(package)], cwd=root)
         for archive in root.glob("*.deb"):
             sandbox.output(["dpkg-deb", "--extract", archive, root])
             archive.unlink()
@@ -69,6 +71,6 @@ def fetch(*, debian: str, ubuntu: str) -> Kernel:
             (root / "lib").symlink_to("usr/lib")
         sandbox.output(["depmod", f"--basedir={root}", Kernel(root).version])
 
-    path = cache.entry("kernel", package, release["PRETTY_NAME"])
+    path = cache.entry("kernel", *packages, release["PRETTY_NAME"])
     cache.fill(path, unpack)
     return Kernel(path)

@@ -26,6 +26,8 @@ class HostSpec:
     stock: bool = False
     cpu_shared_set: str = ""
     cpu_dedicated_set: str = ""
+    #: Give it a kernel and hardware of its own; see ``emulated``.
+    emulated: bool = False
     #: Added to the host's nova.conf, last.
     settings: Settings = dataclasses.field(default_factory=dict)
 

@@ -39,12 +39,12 @@ def namespace_of(pid: int) -> Iterator[None]:
             _enter(home.fileno())
 
 
-def answers(pid: int, port: int) -> bool:
+def answers(pid: int, address: str, port: int) -> bool:
     """Whether a server replies. gunicorn listens long before it can."""
     with namespace_of(pid), socket.socket() as probe:
         try:
             probe.settimeout(5)
-            probe.connect(("127.0.0.1", port))
+            probe.connect((address, port))
             # An AMQP server replies too, with the protocol that it wants.
             probe.sendall(b"GET / HTTP/1.0\r\n\r\n")
             return bool(probe.recv(1))

@@ -52,12 +52,21 @@ class Scene:
             each.close()
 
     def measure(
-        self, job: workload.Job, seconds: float, load: str = workload.BUSY
+        self,
+        job: workload.Job,
+        seconds: float,
+        load: str = workload.BUSY,
+        settle_s: float = 0,
     ) -> Result:
-        """Run the job while the neighbours that are awake run ``load``."""
+        """Run the job while the neighbours that are awake run ``load``.
+
+        :param settle_s: Run it so long first, for the driver to adapt.
+        """
         others = [n.uuid for n in self.neighbours if n in self._awake]
         guest = self.consoles[self.job.uuid]
         with workload.running([self.consoles[n] for n in others], load):
+            if settle_s:
+                guest.run(job.command(settle_s))
             token = guest.send(job.command(seconds))
             time.sleep(_LEAD_S)
             before = self.host.domains()

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """A Nova server of the lab, seen through the API and from its host."""
 
+from collections.abc import Collection
 from typing import Any
 
 from lxml import etree
@@ -21,13 +22,18 @@ class Server:
 
     @classmethod
     def create(
-        cls, lab: cloud.Lab, name: str, flavor: str, **more: Any
+        cls,
+        lab: cloud.Lab,
+        name: str,
+        flavor: str,
+        image_name: str = image.NAME,
+        **more: Any,
     ) -> "Server":
         """Ask for a server, without waiting for it."""
         server = lab.api.compute.create_server(
             name=name,
             flavor_id=flavor,
-            image_id=lab.api.image.find_image(image.NAME, False).id,
+            image_id=lab.api.image.find_image(image_name, False).id,
             networks="none",
             **more,
         )
@@ -60,14 +66,8 @@ class Server:
         waiting.until(reached, f"server {self.uuid} to be {status}", 600)
         return self
 
-    def delete(self) -> None:
-        self.lab.api.compute.delete_server(self.uuid)
-
-    def wait_until_gone(self) -> None:
-        waiting.until(
-            lambda: not self.lab.api.compute.find_server(self.uuid),
-            f"server {self.uuid} to be deleted",
-        )
+    def is_gone(self) -> bool:
+        return not self.lab.api.compute.find_server(self.uuid)
 
     def enforced(self) -> enforced.Domain:
         return self.host.domains()[self.uuid]
@@ -78,3 +78,10 @@ class Server:
         terminal = console.Console(xml.find("devices/console").get("tty"))
         terminal.wait_for_boot()
         return terminal
+
+
+def delete(servers: Collection[Server]) -> None:
+    for each in servers:
+        each.lab.api.compute.delete_server(each.uuid)
+    for each in servers:
+        waiting.until(each.is_gone, f"server {each.uuid} to be deleted")

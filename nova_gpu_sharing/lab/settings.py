@@ -8,6 +8,7 @@ import pathlib
 from nova_gpu_sharing.lab import layout
 
 # Nothing outside the lab's network namespace can reach these.
+ADDRESS = "192.0.2.1"
 PORTS = {
     "keystone": 5000,
     "placement": 8778,
@@ -15,7 +16,7 @@ PORTS = {
     "neutron": 9696,
     "nova-api": 8774,
 }
-AUTH_URL = f"http://127.0.0.1:{PORTS['keystone']}/v3"
+AUTH_URL = f"http://{ADDRESS}:{PORTS['keystone']}/v3"
 REGION = "RegionOne"
 CREDENTIALS = {
     "auth_type": "password",
@@ -28,7 +29,7 @@ CREDENTIALS = {
     "region_name": REGION,
 }
 GPU_ALIAS = "gpu"
-_TRANSPORT_URL = "rabbit://guest:guest@127.0.0.1:5672/"
+_TRANSPORT_URL = f"rabbit://guest:guest@{ADDRESS}:5672/"
 _LOG_LEVELS = (
     "nova.service=DEBUG,nova_gpu_sharing=DEBUG,amqp=WARN,neutronclient=ERROR,"
     "stevedore=CRITICAL"
@@ -140,7 +141,7 @@ def nova(state: pathlib.Path) -> layout.Settings:
 
 def nova_controller() -> layout.Settings:
     return {
-        "DEFAULT": {"my_ip": "127.0.0.1"},
+        "DEFAULT": {"my_ip": ADDRESS},
         "wsgi": {"api_paste_config": f"{layout.ETC}/nova/api-paste.ini"},
         "api_database": {"connection": database_url("nova_api")},
         "database": {"connection": database_url("nova")},
@@ -183,6 +184,7 @@ def nova_compute(host: layout.HostSpec, kvm: bool) -> layout.Settings:
         "libvirt": {
             "virt_type": "kvm" if kvm else "qemu",
             "cpu_mode": "host-passthrough" if kvm else "none",
+            "live_migration_scheme": "tcp",
         },
         "nova_sys_admin": privsep,
         "gpu_sharing_privsep": privsep,

@@ -4,6 +4,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 import contextlib
 import dataclasses
+import shlex
 
 from nova_gpu_sharing.lab import console
 from nova_gpu_sharing.lab import enforced
@@ -46,12 +47,12 @@ class Steps:
 @contextlib.contextmanager
 def running(guests: Sequence[console.Console], script: str) -> Iterator[None]:
     """Keep a shell script running in the background of some guests."""
-    start = f"({script}) >/dev/null 2>&1 & echo $!"
+    start = f"setsid sh -c {shlex.quote(script)} >/dev/null 2>&1 & echo $!"
     tokens = [guest.send(start) for guest in guests]
     pids = [g.receive(token) for g, token in zip(guests, tokens, strict=True)]
     yield
     for guest, pid in zip(guests, pids, strict=True):
-        guest.run(f"kill {pid}")
+        guest.run(f"kill -9 -{pid}")
 
 
 def cpu_percent(

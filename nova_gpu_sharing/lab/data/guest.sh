@@ -12,8 +12,10 @@ chmod +x /etc/acpi/PWRF/00000080
 acpid -l /dev/null -p /run/acpid.pid
 
 hybrid-sync read-flavor
+hybrid-sync status
 
 stty -echo
+echo "The guest is up."
 while :; do
     read -r token command || continue
     echo "$token begin"

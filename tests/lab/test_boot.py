@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: Apache-2.0
+from nova_gpu_sharing.lab import server
+from nova_gpu_sharing.lab import workload
+from tests.lab import base
+from tests.lab import oracle
+
+
+class BootTest(base.TestCase):
+    def test_latency_guest_beside_busy_neighbours(self):
+        job = self.boot("latency", "narrow")
+        neighbour = self.boot("standard", "narrow")
+        consoles = [job.console(), neighbour.console()]
+        for console in consoles:
+            self.addCleanup(console.close)
+
+        def tuning():
+            domain = job.enforced()
+            return domain.weight, domain.quota_millicores, domain.period_us
+
+        # Both spin, so the job meets contention and is boosted.
+        with workload.running(consoles, workload.BUSY):
+            self.assert_eventually((40, 500, 10_000), tuning)
+        (vcpu,) = job.enforced().vcpus
+        self.assertEqual([base.HIGH], vcpu.cpus)
+        if oracle.has_slices(job.enforced()):
+            self.assertEqual(100_000, vcpu.slice_ns)
+        self.assertEqual(1, neighbour.enforced().weight)
+        self.assertIsNone(neighbour.enforced().quota_millicores)
+
+    def test_guest_runs_the_flavors_policy(self):
+        self.lab.create_flavor("blocking", {"gpu_sharing:sync": "block"})
+        console = self.boot("blocking", "wide").console()
+        self.addCleanup(console.close)
+        self.assertIn(
+            "block (from the flavor)", console.run("hybrid-sync status")
+        )
+        self.assertIn("steps=", console.run(workload.Job().command(0.5)))
+
+    def test_limit_idle_class_and_guarantee(self):
+        limited, idle, guaranteed = (
+            self.boot(flavor, "narrow")
+            for flavor in ("limited", "idle", "guaranteed")
+        )
+        self.assert_enforced()
+        self.assertEqual(300, limited.enforced().vcpus[0].limit_millicores)
+        self.assertTrue(idle.enforced().idle)
+        # 400 for it, and 200 each for the limited guest and two residents.
+        self.assertEqual(2, guaranteed.enforced().weight)
+
+    def test_multi_create_spreads_the_pins(self):
+        self.boot("latency-1", "spare", min_count=2, max_count=2)
+        guests = [
+            guest.wait_for()
+            for name, guest in server.Server.all(self.lab).items()
+            if name.startswith("latency-1")
+        ]
+        self.assert_enforced()
+        self.assertEqual(
+            [[base.LOW], [base.HIGH]],
+            sorted(guest.enforced().vcpus[0].cpus for guest in guests),
+        )
+
+    def test_guarantee_is_refused_on_a_full_host(self):
+        self.boot("latency-1", "narrow")
+        refused = self.boot("latency-1", "narrow", wait=False)
+        fault = refused.wait_for("ERROR").show().fault
+        self.assertIn("No valid host", fault["message"])
+
+    def test_stock_host_is_refused(self):
+        refused = self.boot("unguaranteed", "stock", wait=False)
+        fault = refused.wait_for("ERROR").show().fault
+        self.assertIn("No valid host", fault["message"])
+
+    def test_forced_host(self):
+        guest = server.Server.create(
+            self.lab, "forced", "latency-1", availability_zone="nova:narrow"
+        ).wait_for()
+        self.assertEqual("narrow", guest.host.name)
+        self.assert_enforced()
+
+    def test_numa_flavor(self):
+        guest = self.boot("numa", "wide")
+        self.assert_enforced()
+        self.assertEqual(1, len(guest.enforced().vcpus[0].cpus))

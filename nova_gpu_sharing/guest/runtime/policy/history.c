@@ -52,7 +52,8 @@ static void summarise(struct hs_history *history)
 	const uint32_t *sorted = forecast->from_launch ? launch : wait;
 
 	forecast->known = true;
-	forecast->earliest_ns = sorted[0];
+	/* The next time may be shorter than any yet, by about the gap between samples. */
+	forecast->earliest_ns = sorted[0] - (int64_t)(sorted[upper] - sorted[lower]) / 8;
 	forecast->lower_quartile_ns = sorted[lower];
 	forecast->upper_quartile_ns = sorted[upper];
 	forecast->longest_wait_ns = wait[history->count - 1];

@@ -36,7 +36,7 @@ struct hs_history {
 
 /* What one wait found out. */
 struct hs_outcome {
-	/* If not, the driver did the waiting and only overrun_ns is known. */
+	/* If not, the end of the work was not seen, and only overrun_ns is known. */
 	bool measured;
 	bool overslept;
 	int64_t since_launch_ns;

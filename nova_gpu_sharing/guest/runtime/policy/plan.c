@@ -24,6 +24,8 @@
 /* Linux's base time slice on a machine with eight CPUs or more. */
 #define TIME_SLICE_NS (3 * HS_MS)
 
+static const struct hs_step poll = {.action = HS_DO_POLL};
+
 static int64_t origin_ns(const struct hs_situation *situation)
 {
 	return situation->forecast.from_launch ? situation->launched_ns : situation->started_ns;
@@ -72,7 +74,7 @@ void hs_plan_start(struct hs_plan *plan, const struct hs_situation *situation,
 		.situation = *situation,
 		.wake = wake,
 		.busy_ns = situation->started_ns,
-		.step = {HS_DO_POLL, 0},
+		.step = poll,
 	};
 	if (situation->policy == HS_ADAPTIVE)
 		start_adaptive(plan);
@@ -80,10 +82,13 @@ void hs_plan_start(struct hs_plan *plan, const struct hs_situation *situation,
 		start_poll_then_block(plan);
 }
 
-/* When to ask for, so as to be running at target_ns. */
-static int64_t alarm_for_ns(const struct hs_plan *plan, int64_t now_ns, int64_t target_ns)
+/* A sleep that ends in time for the thread to be running at target_ns. */
+static struct hs_step sleep_towards(const struct hs_plan *plan, int64_t now_ns, int64_t target_ns)
 {
-	return target_ns - LEAD_NS - hs_wake_delay_ns(plan->wake, target_ns - now_ns);
+	const int64_t span_ns = target_ns - now_ns;
+
+	return (struct hs_step){
+		HS_DO_SLEEP, target_ns - LEAD_NS - hs_wake_delay_ns(plan->wake, span_ns), span_ns};
 }
 
 static struct hs_step nap(const struct hs_plan *plan, int64_t now_ns, int64_t limit_ns)
@@ -92,48 +97,46 @@ static struct hs_step nap(const struct hs_plan *plan, int64_t now_ns, int64_t li
 	const int64_t period_ns =
 		hs_min(hs_max(waited_ns / NAP_DIVISOR, SHORTEST_NAP_NS), LONGEST_NAP_NS);
 	const int64_t delay_ns = hs_wake_delay_ns(plan->wake, period_ns);
+	const int64_t length_ns = hs_max(period_ns - delay_ns, period_ns / 2);
 
 	/* On a machine that wakes slowly, even the shortest nap may be too long. */
 	if (waited_ns < NAP_AFTER_NS || delay_ns > waited_ns / (NAP_DIVISOR / 2))
-		return (struct hs_step){HS_DO_POLL, 0};
-	return (struct hs_step){
-		HS_DO_NAP, hs_min(now_ns + hs_max(period_ns - delay_ns, period_ns / 2), limit_ns)};
+		return poll;
+	return (struct hs_step){HS_DO_NAP, hs_min(now_ns + length_ns, limit_ns), period_ns};
 }
 
 static struct hs_step next_adaptive(const struct hs_plan *plan, int64_t now_ns)
 {
 	const struct hs_situation *situation = &plan->situation;
-	const int64_t alarm_ns = alarm_for_ns(plan, now_ns, plan->earliest_ns);
+	struct hs_step sleep = sleep_towards(plan, now_ns, plan->earliest_ns);
+	const int64_t length_ns = sleep.until_ns - now_ns;
 
-	if (alarm_ns - now_ns >= SHORTEST_SLEEP_NS) {
+	if (length_ns >= SHORTEST_SLEEP_NS) {
 		const int64_t check_ns =
 			hs_max(CHECK_EVERY_NS, (now_ns - situation->started_ns) / CHECK_DIVISOR);
 
 		/* Split the last two sleeps evenly, so that neither is a sliver. */
-		if (alarm_ns - now_ns > check_ns)
-			return (struct hs_step){
-				HS_DO_SLEEP, now_ns + hs_min(check_ns, (alarm_ns - now_ns) / 2)};
-		return (struct hs_step){HS_DO_SLEEP, alarm_ns};
+		if (length_ns > check_ns)
+			sleep.until_ns = now_ns + hs_min(check_ns, length_ns / 2);
+		return sleep;
 	}
 	if (now_ns >= plan->poll_until_ns)
 		return nap(plan, now_ns, HS_NEVER);
-
-	const int64_t poll_alarm_ns = alarm_for_ns(plan, now_ns, plan->poll_from_ns);
-
-	if (poll_alarm_ns - now_ns >= SHORTEST_SLEEP_NS)
-		return nap(plan, now_ns, poll_alarm_ns);
+	sleep = sleep_towards(plan, now_ns, plan->poll_from_ns);
+	if (sleep.until_ns - now_ns >= SHORTEST_SLEEP_NS)
+		return nap(plan, now_ns, sleep.until_ns);
 	if (situation->forecast.trusted && !situation->in_query_loop)
-		return (struct hs_step){HS_DO_HAND_OVER, 0};
-	return (struct hs_step){HS_DO_POLL, 0};
+		return (struct hs_step){.action = HS_DO_HAND_OVER};
+	return poll;
 }
 
 static struct hs_step next_blocking(const struct hs_plan *plan, int64_t now_ns)
 {
 	if (now_ns < plan->poll_until_ns)
-		return (struct hs_step){HS_DO_POLL, 0};
+		return poll;
 	if (!plan->situation.may_block)
 		return nap(plan, now_ns, HS_NEVER);
-	return (struct hs_step){HS_DO_BLOCK, 0};
+	return (struct hs_step){.action = HS_DO_BLOCK};
 }
 
 struct hs_step hs_plan_next(struct hs_plan *plan, int64_t now_ns)
@@ -149,8 +152,7 @@ struct hs_step hs_plan_next(struct hs_plan *plan, int64_t now_ns)
 void hs_plan_woke(struct hs_plan *plan, int64_t now_ns)
 {
 	plan->slept = true;
-	hs_wake_learn(plan->wake, plan->step.until_ns - plan->busy_ns,
-		      now_ns - plan->step.until_ns);
+	hs_wake_learn(plan->wake, plan->step.span_ns, now_ns - plan->step.until_ns);
 }
 
 /*
@@ -173,7 +175,7 @@ struct hs_outcome hs_plan_finish(struct hs_plan *plan, int64_t now_ns)
 	if (plan->step.action == HS_DO_SLEEP) {
 		ended_ns = guess_after_oversleep_ns(plan, now_ns);
 		/* Waking late is no evidence against the forecast. */
-		outcome.overslept = now_ns < plan->earliest_ns + LEAD_NS;
+		outcome.measured = outcome.overslept = now_ns < plan->earliest_ns + LEAD_NS;
 	} else if (plan->step.action == HS_DO_NAP) {
 		/* Time spent waiting for the CPU is not the work's. */
 		const int64_t nap_ns = plan->step.until_ns - plan->busy_ns;
@@ -189,7 +191,7 @@ struct hs_outcome hs_plan_finish(struct hs_plan *plan, int64_t now_ns)
 
 struct hs_outcome hs_plan_handed_over(const struct hs_situation *situation, int64_t now_ns)
 {
-	return (struct hs_outcome){
-		.overrun_ns = now_ns - situation->started_ns - situation->forecast.longest_wait_ns,
-	};
+	const int64_t due_ns = origin_ns(situation) + situation->forecast.upper_quartile_ns;
+
+	return (struct hs_outcome){.overrun_ns = now_ns - hs_max(due_ns, situation->started_ns)};
 }

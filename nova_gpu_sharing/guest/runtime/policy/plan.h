@@ -24,6 +24,8 @@ enum hs_action {
 struct hs_step {
 	enum hs_action action;
 	int64_t until_ns;
+	/* The length of sleep that the wake-up delay was looked up for. */
+	int64_t span_ns;
 };
 
 /* What is known when a wait starts. */

@@ -43,7 +43,7 @@ void hs_wake_forget(struct hs_wake_model *model)
 			atomic_load_explicit(&model->delay_ns[i], memory_order_relaxed);
 
 		if (delay_ns > FIRST_GUESS_NS)
-			atomic_store_explicit(&model->delay_ns[i], delay_ns - delay_ns / 256,
+			atomic_store_explicit(&model->delay_ns[i], delay_ns - delay_ns / 1024,
 					      memory_order_relaxed);
 	}
 }

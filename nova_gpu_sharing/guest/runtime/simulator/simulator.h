@@ -44,7 +44,6 @@ struct sim_counters {
 
 /* The calls beyond those in calls.def. */
 #define SIM_CALLS(X)                                                       \
-	X(cuInit, (unsigned int flags))                                    \
 	X(cuCtxCreate_v2, (CUcontext *context, unsigned int flags, int device)) \
 	X(cuCtxSetCurrent, (CUcontext context))                            \
 	X(cuStreamCreate, (CUstream *stream, unsigned int flags))          \

@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: Apache-2.0
+# The .deb and the .rpm: 'cpack -G DEB' or 'cpack -G RPM' in the build directory.
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/haltpoll.conf
+  DESTINATION lib/systemd/system/hybrid-sync.service.d)
+
+foreach(script postinst prerm)
+  configure_file(${CMAKE_CURRENT_LIST_DIR}/${script}.in packaging/${script} @ONLY)
+endforeach()
+set(scripts ${PROJECT_BINARY_DIR}/packaging)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The nova-gpu-sharing project")
+set(CPACK_PACKAGE_VENDOR nova-gpu-sharing)
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Make CUDA programs sleep while they wait for the GPU")
+set(CPACK_PACKAGE_DESCRIPTION "It stands in for libcuda.so.1 once there is an NVIDIA driver,
+and follows the wait policy of the instance's OpenStack flavor.")
+set(CPACK_STRIP_FILES ON)
+# The service names the command by its path, so the files cannot move.
+set(CPACK_PACKAGING_INSTALL_PREFIX ${CMAKE_INSTALL_PREFIX})
+set(CPACK_PACKAGE_RELOCATABLE OFF)
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/modes.cmake)
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+# Not SHLIBDEPS, with which CPack adds a postrm. dpkg would then remember a
+# removed package, and postinst would take the next install for an upgrade.
+execute_process(COMMAND getconf GNU_LIBC_VERSION OUTPUT_VARIABLE glibc)
+string(REGEX MATCH "[0-9.]+" glibc "${glibc}")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= ${glibc}), systemd")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${scripts}/postinst ${scripts}/prerm)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+
+set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
+set(CPACK_RPM_PACKAGE_LICENSE Apache-2.0)
+set(CPACK_RPM_PACKAGE_DESCRIPTION ${CPACK_PACKAGE_DESCRIPTION})
+set(CPACK_RPM_PACKAGE_REQUIRES_POST systemd)
+set(CPACK_RPM_PACKAGE_REQUIRES_PREUN systemd)
+set(CPACK_RPM_POST_INSTALL_SCRIPT_FILE ${scripts}/postinst)
+set(CPACK_RPM_PRE_UNINSTALL_SCRIPT_FILE ${scripts}/prerm)
+foreach(directory "" /bin /lib /lib/systemd /lib/systemd/system)
+  list(APPEND CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION ${CMAKE_INSTALL_PREFIX}${directory})
+endforeach()
+# The runtime has the driver's soname, but must not satisfy a need for the
+# driver. Its link to the driver is made at boot, not by a package.
+set(CPACK_RPM_PACKAGE_AUTOPROV no)
+set(CPACK_RPM_SPEC_MORE_DEFINE "%global __requires_exclude ^${driver_link}
+%global _build_id_links none")
+
+include(CPack)

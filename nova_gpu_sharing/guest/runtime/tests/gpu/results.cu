@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Prints what a program sees of the real driver. It must not depend on the runtime. */
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+#include <functional>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <thread>
+#include <unistd.h>
+#include <vector>
+
+#define SHOW(call) printf("%s: %s = %d\n", __func__, #call, int(call))
+
+static __global__ void count_slowly(int *counter, long cycles)
+{
+	for (const long start = clock64(); clock64() - start < cycles;)
+		;
+	++*counter;
+}
+
+static __global__ void await(volatile int *flag)
+{
+	while (!*flag)
+		;
+}
+
+static const long MS = 2000000;
+static cudaStream_t stream, captured;
+static cudaEvent_t event;
+static int *counter, *pinned;
+static char *buffer, pageable[4 << 20];
+
+static cudaError_t loop_on_event()
+{
+	cudaError_t result = cudaEventRecord(event, stream);
+
+	while ((result = cudaEventQuery(event)) == cudaErrorNotReady)
+		;
+	return result;
+}
+
+static const std::vector<std::function<cudaError_t()>> ways = {
+	[] { return cudaStreamSynchronize(stream); },
+	[] { return cudaEventRecord(event, stream), cudaEventSynchronize(event); },
+	[] { return cudaDeviceSynchronize(); },
+	[] { return cudaMemcpyAsync(pageable, buffer, 64, cudaMemcpyDeviceToHost, stream); },
+	[] { return cudaMemcpy2DAsync(pageable, 64, buffer, 64, 64, 4, cudaMemcpyDefault, stream); },
+	loop_on_event,
+};
+
+static void waits_end_after_their_work()
+{
+	for (const auto &wait : ways) {
+		int wrong = *pinned = 0;
+
+		for (int i = 1; i <= 40; i++) {
+			count_slowly<<<1, 1, 0, stream>>>(pinned, i % 9 ? MS / 4 : MS);
+			wrong += wait() != cudaSuccess || *pinned != i;
+		}
+		SHOW(wrong);
+		SHOW(cudaGetLastError());
+	}
+}
+
+static void default_stream()
+{
+	int copied = 0;
+
+	cudaMemset(counter, 0, sizeof(*counter));
+	for (int i = 0; i < 40; i++) {
+		count_slowly<<<1, 1>>>(counter, MS / 4);
+		i % 2 ? cudaStreamSynchronize(0) : cudaMemcpy(&copied, counter, 4, cudaMemcpyDefault);
+	}
+	SHOW(copied);
+}
+
+// Each of these would deadlock if it were made to wait.
+static void calls_that_do_not_wait()
+{
+	*pinned = 0;
+	await<<<1, 1, 0, stream>>>(pinned);
+	for (int i = 0; i < 20; i++) {
+		cudaMemcpyAsync(buffer, pageable, 1024, cudaMemcpyHostToDevice, stream);
+		cudaMemcpyAsync(pinned + 1, counter, 4, cudaMemcpyDeviceToHost, stream);
+		cudaMemcpy2DAsync(buffer + 4096, 64, buffer, 64, 64, 4, cudaMemcpyDefault, stream);
+		cudaFree(nullptr);
+	}
+	for (int i = 0; i < 2000; i++)
+		cudaStreamQuery(stream);
+	SHOW(cudaStreamSynchronize(captured));
+	*pinned = 1;
+	SHOW(cudaStreamSynchronize(stream));
+}
+
+static void bad_arguments()
+{
+	SHOW(cudaEventSynchronize(nullptr));
+	SHOW(cudaEventQuery(nullptr));
+	SHOW(cudaMemcpyAsync(nullptr, buffer, 64, cudaMemcpyDeviceToHost, stream));
+	SHOW(cudaMemcpy(pageable, nullptr, 64, cudaMemcpyDeviceToHost));
+	SHOW(cudaFree(pageable));
+	SHOW(cudaGetLastError());
+}
+
+static void begin_capture(int mode)
+{
+	SHOW(cudaStreamBeginCapture(captured, cudaStreamCaptureMode(mode)));
+	count_slowly<<<1, 1, 0, captured>>>(counter, 0);
+}
+
+static void capture(int mode, const std::function<cudaError_t()> &wait)
+{
+	std::atomic<bool> started(false);
+	cudaError_t waited;
+	cudaGraph_t graph;
+
+	count_slowly<<<1, 1, 0, stream>>>(counter, MS);
+	begin_capture(mode);
+	SHOW(wait());
+	SHOW(cudaStreamEndCapture(captured, &graph));
+
+	count_slowly<<<1, 1, 0, stream>>>(counter, MS);
+	begin_capture(mode);
+	std::thread([&] { SHOW(wait()); }).join();
+	SHOW(cudaStreamEndCapture(captured, &graph));
+
+	// A loop's later queries come during the capture, with or without the runtime.
+	if (&wait == &ways.back())
+		return;
+	std::thread waiter([&] {
+		count_slowly<<<1, 1, 0, stream>>>(counter, 40 * MS);
+		started = true;
+		waited = wait();
+	});
+	while (!started)
+		;
+	usleep(10000);
+	begin_capture(mode);
+	waiter.join();
+	SHOW(waited);
+	SHOW(cudaStreamEndCapture(captured, &graph));
+}
+
+static void captures()
+{
+	cudaGraph_t graph;
+
+	for (int mode = 0; mode < 3; mode++) {
+		for (const auto &wait : ways)
+			capture(mode, wait);
+		begin_capture(mode);
+		SHOW(cudaStreamSynchronize(captured));
+		SHOW(cudaStreamEndCapture(captured, &graph));
+	}
+}
+
+static void signals_and_fork()
+{
+	static volatile sig_atomic_t signals;
+	const itimerval every_ms = {{0, 1000}, {0, 1000}}, never = {};
+	int status;
+
+	signal(SIGALRM, [](int) { signals = 1; });
+	setitimer(ITIMER_REAL, &every_ms, nullptr);
+	*pinned = 0;
+	count_slowly<<<1, 1, 0, stream>>>(pinned, 20 * MS);
+	if (!fork())
+		_exit(0);
+	SHOW(cudaStreamSynchronize(stream));
+	SHOW(*pinned + signals);
+	setitimer(ITIMER_REAL, &never, nullptr);
+	SHOW((wait(&status), status));
+}
+
+static void sticky_fault()
+{
+	count_slowly<<<1, 1, 0, stream>>>(nullptr, MS);
+	for (const auto &wait : ways)
+		SHOW(wait());
+	SHOW(cudaGetLastError());
+}
+
+int main()
+{
+	unsigned int flags;
+
+	alarm(60);
+	setlinebuf(stdout);
+	SHOW(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+	cudaStreamCreateWithFlags(&captured, cudaStreamNonBlocking);
+	cudaEventCreate(&event);
+	cudaMalloc(&counter, sizeof(*counter));
+	cudaMalloc(&buffer, sizeof(pageable));
+	cudaMallocHost(&pinned, 2 * sizeof(*pinned));
+	waits_end_after_their_work();
+	default_stream();
+	calls_that_do_not_wait();
+	bad_arguments();
+	captures();
+	signals_and_fork();
+	SHOW((cudaGetDeviceFlags(&flags), flags));
+	sticky_fault();
+}

@@ -8,7 +8,7 @@ cd "$(dirname "$0")/.."
 
 tools/bootstrap.sh lab
 echo "Installing OpenStack into .venv"
-.venv/bin/pip install --quiet --editable '.[lab]'
+.venv/bin/pip install --quiet --use-pep517 --editable '.[lab]'
 # Otherwise root would, and leave its files in the checkout.
 .venv/bin/python -m compileall -q nova nova_gpu_sharing
 

@@ -13,6 +13,8 @@ import re
 MILLICORES_PER_CPU = 1000
 RESOURCE_CLASS = "CUSTOM_GUARANTEED_MILLICORES"
 TRAIT = "CUSTOM_GPU_SHARING"
+#: True on images that carry the hybrid-sync runtime.
+IMAGE_PROPERTY = "hybrid_sync"
 
 #: The kernel's period for a quota that names none.
 DEFAULT_PERIOD_US = 100_000

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from importlib import metadata
 import sys
 from typing import Any
+import warnings
 
 from cliff import app
 from cliff import commandmanager
@@ -29,11 +30,24 @@ class App(app.App):
         parser.add_argument(
             "--config-file",
             action="append",
+            default=[],
             metavar="PATH",
             help="A file of nova-compute's; repeat it for several. "
             "Default: the files that Nova itself finds.",
         )
+        parser.add_argument(
+            "--config-dir",
+            action="append",
+            default=[],
+            metavar="DIR",
+            help="A directory of such files, read after them.",
+        )
         return parser
+
+    def initialize_app(self, argv: list[str]) -> None:
+        # Nova's dependencies warn of much that an operator cannot change.
+        if not self.options.debug:
+            warnings.simplefilter("ignore")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

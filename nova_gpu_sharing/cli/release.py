@@ -7,6 +7,8 @@ import time
 
 from cliff import command
 
+from nova_gpu_sharing import specs
+
 #: A running driver may be in the middle of its last step, so the domains get
 #: a second pass after this long.
 _PAUSE_S = 1.0
@@ -26,32 +28,37 @@ class Release(command.Command):
         from nova.virt import node
 
         from nova_gpu_sharing.cli import compute_host
+        from nova_gpu_sharing.cli import config as cli_config
         from nova_gpu_sharing.virt import inventory
         from nova_gpu_sharing.virt import privileged
         from nova_gpu_sharing.virt import release
 
         if os.geteuid():
-            raise compute_host.HostError("Run this command as root.")
-        config = compute_host.load_config(self.app.options.config_file)
-        host = compute_host.connect(config)
+            raise cli_config.CommandError("Run this command as root.")
+        config = cli_config.load(self.app.options)
+        hypervisor, hierarchy = compute_host.connect(config, read_only=False)
         privileged.context.set_client_mode(False)
 
+        name = hypervisor.connect().getHostname()
         path = inventory.hand_over(
             config,
-            [
-                host.hypervisor.connect().getHostname(),
-                node.read_local_node_uuid(),
-            ],
+            [name, node.read_local_node_uuid()],
             inventory.offer(
-                len(host.hypervisor.machine().host.cpus),
+                len(hypervisor.machine().host.cpus),
                 config.gpu_sharing.guarantee_fraction,
             ),
         )
         self._say(f"The guarantee inventory is now kept by {path}.")
+        try:
+            release.drop_trait(name)
+        except Exception as error:
+            # The host is safe to hand over without this.
+            self._say(
+                f"Remove the trait {specs.TRAIT} from the resource provider "
+                f"{name} by hand; placement did not do it: {error}"
+            )
 
-        job = release.Release(
-            host.hypervisor, host.hierarchy, config.instances_path
-        )
+        job = release.Release(hypervisor, hierarchy, config.instances_path)
         for pause_s in (_PAUSE_S, 0):
             outcomes = job.run()
             for outcome in outcomes:

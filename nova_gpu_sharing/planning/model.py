@@ -68,6 +68,15 @@ class Bandwidth:
     quota_us: int
     period_us: int
 
+    @classmethod
+    def of(
+        cls, quota_us: int | None, period_us: int | None
+    ) -> "Bandwidth | None":
+        """None for each way that Nova, libvirt and cgroups say "no quota"."""
+        if quota_us is None or not 0 < quota_us < 2**44 - 1:
+            return None
+        return cls(quota_us, period_us or specs.DEFAULT_PERIOD_US)
+
     @property
     def millicores(self) -> float:
         return specs.MILLICORES_PER_CPU * self.quota_us / self.period_us

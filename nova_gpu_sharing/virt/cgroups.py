@@ -69,15 +69,15 @@ class Hierarchy:
         return [tid for leaf in leaves for tid in self.threads(leaf)]
 
 
-def find() -> Hierarchy | None:
-    """None on a kernel without the cpu controller."""
+def find(controller: str = "cpu") -> Hierarchy | None:
+    """None on a kernel without the controller."""
     for line in MOUNTS.read_text().splitlines():
         _, where, kind, options, *_ = line.split()
         root = pathlib.Path(where)
-        if kind == "cgroup" and "cpu" in options.split(","):
+        if kind == "cgroup" and controller in options.split(","):
             return Hierarchy(root, planning.Cgroup.V1)
         if kind == "cgroup2":
             controllers = (root / "cgroup.controllers").read_text()
-            if "cpu" in controllers.split():
+            if controller in controllers.split():
                 return Hierarchy(root, planning.Cgroup.V2)
     return None

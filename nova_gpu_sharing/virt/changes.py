@@ -62,7 +62,7 @@ def between(
         *higher,
         *([Remember(None)] if was_scaled and not is_scaled else []),
         # Last, because a CPU that went away makes them the likeliest to fail.
-        *_pins(guest, tuning, online),
+        *pins(guest, tuning, online),
     ]
 
 
@@ -115,7 +115,7 @@ def _bandwidth(
     return [Schedule(period), Schedule(quota)]
 
 
-def _pins(
+def pins(
     guest: tenants.Guest, tuning: planning.Tuning, online: model.CpuSet
 ) -> Iterator[Pin]:
     def differs(now: model.CpuSet | None, planned: model.CpuSet) -> bool:

@@ -19,6 +19,7 @@ from nova_gpu_sharing.virt import hypervisor as hypervisors
 from nova_gpu_sharing.virt import kernel
 from nova_gpu_sharing.virt import monitor
 from nova_gpu_sharing.virt import notices
+from nova_gpu_sharing.virt import readback
 from nova_gpu_sharing.virt import rewrite
 from nova_gpu_sharing.virt import tenants
 
@@ -116,36 +117,49 @@ class Controller:
         uuid = guest.domain.uuid
         machine = self.view.machine
         todo = changes.between(guest, tuning, machine.host, machine.online)
-        has_extras = guest.tenant.is_latency or guest.tenant.is_idle
-        if not todo and not (is_fresh and has_extras):
+        if not todo and not is_fresh:
             return
         try:
-            if todo:
-                self._census.expire(uuid)
             if self._hypervisor.is_busy(uuid):
                 self._census.expire(uuid)
                 return
             if todo:
-                LOG.debug("Applying %s", todo, instance_uuid=uuid)
-                self._hypervisor.apply(uuid, todo)
-                self._notes.clear("apply", uuid)
+                self._census.expire(uuid)
+                self._apply(uuid, todo)
+            self._notes.clear("apply", uuid)
         except Exception as error:
             self._census.expire(uuid)
-            if uuid in self._hypervisor.running():
-                self._notes.warn(
-                    "apply", f"Cannot apply its CPU plan yet: {error}", uuid
-                )
+            self._failed(
+                "apply", f"Cannot apply its CPU plan yet: {error}", uuid
+            )
             return
+        # What fails from here on waits for the next audit: it may run sudo.
         try:
             # After the weight, which the kernel refuses for an idle group.
             kernel.enforce(self._hierarchy, guest, tuning, self._notes)
+            if not todo:
+                actual = readback.guest(self._hierarchy, guest)
+                self._apply(
+                    uuid,
+                    changes.between(
+                        actual, tuning, machine.host, machine.online
+                    ),
+                )
             self._notes.clear("kernel", uuid)
         except Exception as error:
-            # Left to the audit: each try may run sudo.
-            if uuid in self._hypervisor.running():
-                self._notes.warn(
-                    "kernel",
-                    f"Cannot set its time slice or idle flag: {error}. Run "
-                    f"'nova-gpu-sharing check' on this host.",
-                    uuid,
-                )
+            self._failed(
+                "kernel",
+                f"Cannot check or set its tuning in the kernel: {error}. Run "
+                f"'nova-gpu-sharing check' on this host.",
+                uuid,
+            )
+
+    def _apply(self, uuid: str, todo: list[changes.Change]) -> None:
+        if todo:
+            LOG.debug("Applying %s", todo, instance_uuid=uuid)
+            self._hypervisor.apply(uuid, todo)
+
+    def _failed(self, topic: str, message: str, uuid: str) -> None:
+        # A domain that has just stopped is no fault.
+        if uuid in self._hypervisor.running():
+            self._notes.warn(topic, message, uuid)

@@ -6,24 +6,19 @@ import dataclasses
 from typing import Any
 
 from lxml import etree
-from nova.virt import hardware
-from nova.virt.libvirt import config as vconfig
-from nova.virt.libvirt import utils as libvirt_utils
 
 from nova_gpu_sharing import specs
 from nova_gpu_sharing.planning import model
+from nova_gpu_sharing.virt import cpusets
 
 #: Stored format. A neighbour whose weight is scaled down carries
 #: ``<scaled weight="N"/>`` in this namespace, N being the weight it had.
 SCALED_URI = "urn:nova-gpu-sharing:scaled:1"
 SCALED_PATH = f"metadata/{{{SCALED_URI}}}scaled"
 
-#: libvirt writes "no quota" as a negative number or as this.
-_NO_QUOTA = 2**44 - 1
-
 # Nova changes its namespace's version now and then.
 _NOVA = "*[local-name()='instance' and starts-with(namespace-uri(), $nova)]"
-_NOVA_URI = vconfig.NOVA_NS.rpartition("/")[0]
+_NOVA_URI = "http://openstack.org/xmlns/libvirt/nova/"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,15 +93,14 @@ def _number(text: str | None) -> int | None:
 
 def _cpus(element: Any, attribute: str = "cpuset") -> model.CpuSet | None:
     text = None if element is None else element.get(attribute)
-    return frozenset(hardware.parse_cpu_spec(text)) if text else None
+    return cpusets.parse(text) if text else None
 
 
 def _bandwidth(root: Any, prefix: str) -> model.Bandwidth | None:
-    quota = int(root.findtext(f"cputune/{prefix}quota", 0))
-    if not 0 < quota < _NO_QUOTA:
-        return None
-    period = int(root.findtext(f"cputune/{prefix}period", 0))
-    return model.Bandwidth(quota, period or specs.DEFAULT_PERIOD_US)
+    return model.Bandwidth.of(
+        _number(root.findtext(f"cputune/{prefix}quota")),
+        _number(root.findtext(f"cputune/{prefix}period")),
+    )
 
 
 def _cputune(root: Any) -> CpuTune:
@@ -149,7 +143,7 @@ def _devices(root: Any) -> tuple[str, ...]:
         "devices/hostdev[@type='pci' or @type='mdev']/source/address"
     ):
         if uuid := address.get("uuid"):
-            names.append(libvirt_utils.mdev_uuid2name(uuid))
+            names.append("mdev_" + uuid.replace("-", "_"))
         else:
             parts = (
                 int(address.get(part, "0"), 16)

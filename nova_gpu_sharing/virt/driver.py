@@ -4,12 +4,15 @@
 from typing import Any
 
 from nova import exception
+from nova import version
 from nova.compute import vm_states
 import nova.conf
 from nova.virt import event as virtevent
 from nova.virt.libvirt import driver as libvirt_driver
 from oslo_log import log as logging
+from oslo_utils import strutils
 
+from nova_gpu_sharing import compat
 from nova_gpu_sharing import conf
 from nova_gpu_sharing import flavors
 from nova_gpu_sharing import specs
@@ -29,6 +32,10 @@ LOG = logging.getLogger(__name__)
 
 class GpuSharingDriver(libvirt_driver.LibvirtDriver):  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if mismatch := compat.mismatch(version.version_string()):
+            if mismatch.is_fatal:
+                raise exception.InternalError(mismatch.message)
+            LOG.warning("%s", mismatch.message)
         super().__init__(*args, **kwargs)
         self._controller: controller.Controller | None = None
         self._loop = loop.Loop(self._step, CONF.gpu_sharing.control_interval)
@@ -55,7 +62,7 @@ class GpuSharingDriver(libvirt_driver.LibvirtDriver):  # type: ignore[misc]
         self._controller = controller.Controller(
             CONF,
             hypervisor.Hypervisor(
-                lambda: self._host.get_connection(), hierarchy.version
+                CONF, lambda: self._host.get_connection(), hierarchy.version
             ),
             hierarchy,
         )
@@ -117,8 +124,10 @@ class GpuSharingDriver(libvirt_driver.LibvirtDriver):  # type: ignore[misc]
         # before must start again, whatever is wrong (the next step tunes it).
         is_new = instance.vm_state == vm_states.BUILDING
         try:
-            if not flavors.sharing(instance.flavor, instance.numa_topology):
+            sharing = flavors.sharing(instance.flavor, instance.numa_topology)
+            if sharing is None:
                 return xml
+            _note_missing_runtime(instance, sharing)
             if active := self._active_controller():
                 return active.first_plan(xml)
             raise specs.InvalidSpec(
@@ -165,6 +174,22 @@ class GpuSharingDriver(libvirt_driver.LibvirtDriver):  # type: ignore[misc]
     def _step(self) -> None:
         if active := self._active_controller():
             active.step()
+
+
+def _note_missing_runtime(instance: Any, sharing: specs.Sharing) -> None:
+    # The image's owner sets this, so it is good for a hint and no more.
+    claim = instance.system_metadata.get(f"image_{specs.IMAGE_PROPERTY}")
+    if (
+        sharing.cpu_class is specs.Class.LATENCY
+        and sharing.sync is not specs.Sync.SPIN
+        and not strutils.bool_from_string(claim)
+    ):
+        LOG.info(
+            "Its image lacks the property %s=true. Without the hybrid-sync "
+            "runtime, CUDA programs spin and use up the instance's share.",
+            specs.IMAGE_PROPERTY,
+            instance=instance,
+        )
 
 
 class _Departing:

@@ -6,12 +6,13 @@ import dataclasses
 from typing import Any
 
 import libvirt
-from nova.virt import hardware
-from nova.virt.libvirt import config as vconfig
+from lxml import etree
+from oslo_config import cfg
 
 from nova_gpu_sharing import planning
 from nova_gpu_sharing.planning import model
 from nova_gpu_sharing.virt import changes
+from nova_gpu_sharing.virt import cpusets
 from nova_gpu_sharing.virt import domain as domains
 
 #: While paused for these, a domain is inside a job that blocks our calls.
@@ -25,35 +26,35 @@ _BUSY_REASONS = (
 @dataclasses.dataclass(frozen=True)
 class Machine:
     host: planning.Host
+    #: All that are online, shared or not.
+    cpus: tuple[planning.Cpu, ...]
     online: model.CpuSet
     dedicated: model.CpuSet
 
 
 class Hypervisor:
     def __init__(
-        self, connect: Callable[[], Any], cgroup: planning.Cgroup
+        self,
+        config: cfg.ConfigOpts,
+        connect: Callable[[], Any],
+        cgroup: planning.Cgroup,
     ) -> None:
         """:param connect: Called for each use, as Nova reconnects in it."""
         self.connect = connect
         self._cgroup = cgroup
         self._machine: Machine | None = None
-        self._dedicated = frozenset(hardware.get_cpu_dedicated_set() or ())
-        # As Nova's _get_vcpu_available, which fails on an offline CPU.
-        self._configured = (
-            hardware.get_vcpu_pin_set()
-            or hardware.get_cpu_shared_set()
-            or (set() if self._dedicated else None)
-        )
+        self._shared, self._dedicated = cpusets.configured(config)
 
     def machine(self) -> Machine:
         _, cpu_map, _ = self.connect().getCPUMap()
         online = frozenset(cpu for cpu, up in enumerate(cpu_map) if up)
         if self._machine is None or self._machine.online != online:
-            shared = online
-            if self._configured is not None:
-                shared &= self._configured
-            host = planning.Host(self._topology(shared), self._cgroup)
-            self._machine = Machine(host, online, self._dedicated)
+            cpus = self._topology(online)
+            shared = online if self._shared is None else self._shared
+            host = planning.Host(
+                tuple(cpu for cpu in cpus if cpu.id in shared), self._cgroup
+            )
+            self._machine = Machine(host, cpus, online, self._dedicated)
         return self._machine
 
     def running(self) -> dict[str, int]:
@@ -109,18 +110,15 @@ class Hypervisor:
                 else:
                     domain.pinEmulator(cpu_map, live)
 
-    def _topology(self, shared: model.CpuSet) -> tuple[planning.Cpu, ...]:
+    def _topology(self, online: model.CpuSet) -> tuple[planning.Cpu, ...]:
         # Not Nova's copy, which lacks a CPU that came online after start-up.
-        capabilities = vconfig.LibvirtConfigCaps()
-        capabilities.parse_str(self.connect().getCapabilities())
-        topology = capabilities.host.topology
-        known = {
-            cpu.id: planning.Cpu(
-                cpu.id, cell.id, min(cpu.siblings or [cpu.id])
-            )
-            for cell in (topology.cells if topology else ())
-            for cpu in cell.cpus
-        }
+        capabilities = etree.fromstring(self.connect().getCapabilities())
+        known = {}
+        for cell in capabilities.iterfind("host/topology/cells/cell"):
+            for cpu in cell.iterfind("cpus/cpu"):
+                siblings = cpusets.parse(cpu.get("siblings") or cpu.get("id"))
+                number, node = int(cpu.get("id")), int(cell.get("id"))
+                known[number] = planning.Cpu(number, node, min(siblings))
         return tuple(
-            known.get(cpu, planning.Cpu(cpu)) for cpu in sorted(shared)
+            known.get(cpu, planning.Cpu(cpu)) for cpu in sorted(online)
         )

@@ -8,12 +8,20 @@ patched ``threading``, so the same code runs in a green thread.
 from collections.abc import Callable
 import threading
 
+import libvirt
+from nova import exception
 from oslo_log import log as logging
 
 LOG = logging.getLogger(__name__)
 
+_EXPECTED = (exception.HypervisorUnavailable, libvirt.libvirtError)
+
 #: A step can be inside a libvirt call that takes half a minute to time out.
 _STOP_TIMEOUT_S = 5.0
+
+#: Intervals to wait after a failure: Nova logs, and notifies of, each attempt
+#: to reach a libvirtd that is down.
+_BACK_OFF = 4
 
 
 class Loop:
@@ -43,7 +51,8 @@ class Loop:
 
     def _run(self) -> None:
         while True:
-            self._wanted.wait(self._interval_s)
+            patience = _BACK_OFF if self._failure else 1
+            self._wanted.wait(patience * self._interval_s)
             self._wanted.clear()
             if self._stopping:
                 return
@@ -54,7 +63,11 @@ class Loop:
             self._step()
         except Exception as error:
             if repr(error) != self._failure:
-                LOG.exception("A control step failed and will be retried.")
+                LOG.warning(
+                    "A control step failed and will be retried: %s",
+                    error,
+                    exc_info=not isinstance(error, _EXPECTED),
+                )
             self._failure = repr(error)
         else:
             self._failure = None

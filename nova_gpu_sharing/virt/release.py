@@ -7,7 +7,10 @@ import pathlib
 from typing import Any
 
 import libvirt
+from nova import context
+from nova.scheduler.client import report
 
+from nova_gpu_sharing import specs
 from nova_gpu_sharing.virt import cgroups
 from nova_gpu_sharing.virt import changes
 from nova_gpu_sharing.virt import domain as domains
@@ -24,6 +27,24 @@ class Outcome:
     #: Which of its tunings were reset: running, stored, suspended, rescued.
     reset: tuple[str, ...]
     error: str | None
+
+
+def drop_trait(node_name: str) -> None:
+    """The stock driver would leave our trait on the provider for ever."""
+    admin = context.get_admin_context()
+    placement = report.SchedulerReportClient()
+    uuid = placement.get_provider_by_name(admin, node_name)["uuid"]
+    known = placement.get_provider_traits(admin, uuid)
+    if specs.TRAIT in known.traits:
+        response = placement.put(
+            f"/resource_providers/{uuid}/traits",
+            {
+                "resource_provider_generation": known.generation,
+                "traits": sorted(known.traits - {specs.TRAIT}),
+            },
+            version="1.6",
+        )
+        response.raise_for_status()
 
 
 class Release:

@@ -148,7 +148,16 @@ def summarise(
             known += tenant.dedicated_vcpus
     cpus = len(host.cpus)
     nodes = _nodes(host, residents, stock, load)
-    vcpus_per_gpu, ram_mb_per_gpu = _needs(cpus, ram_mb, residents, stock)
+    vcpus_per_gpu, ram_mb_per_gpu = needs_per_gpu(
+        len(stock.pci) + len(stock.vgpus),
+        cpus,
+        ram_mb,
+        [
+            (len(r.gpus), r.guest.domain.vcpus, r.ram_mb)
+            for r in residents
+            if r.gpus
+        ],
+    )
     return summary.Summary(
         at_s=int(timeutils.utcnow_ts()),
         shared_cpus=cpus,
@@ -167,20 +176,24 @@ def summarise(
     )
 
 
-def _needs(
-    cpus: int, ram_mb: int, residents: Sequence[Resident], stock: Stock
+def needs_per_gpu(
+    total_gpus: int,
+    cpus: int,
+    ram_mb: int,
+    users: Sequence[tuple[int, int, int]],
 ) -> tuple[int, int]:
-    """The vCPUs and the RAM that go with one GPU."""
-    total = len(stock.pci) + len(stock.vgpus)
-    if not total:
+    """The vCPUs and the RAM that go with one of a host's GPUs.
+
+    :param users: The GPUs, vCPUs and RAM of each instance that has a GPU.
+    """
+    if not total_gpus:
         return 0, 0
-    users = [resident for resident in residents if resident.gpus]
     if not users:
-        part = GPU_PART_OF_HOST / total
+        part = GPU_PART_OF_HOST / total_gpus
         return round(cpus * part), round(ram_mb * part)
     return (
-        max(len(r.guest.tenant.vcpus) // len(r.gpus) for r in users),
-        max(r.ram_mb // len(r.gpus) for r in users),
+        max(vcpus // count for count, vcpus, _ in users),
+        max(used_mb // count for count, _, used_mb in users),
     )
 
 

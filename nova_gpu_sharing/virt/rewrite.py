@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from lxml import etree
-from nova.virt import hardware
 
 from nova_gpu_sharing import planning
 from nova_gpu_sharing import specs
 from nova_gpu_sharing.planning import quotas
+from nova_gpu_sharing.virt import cpusets
 from nova_gpu_sharing.virt import domain as domains
 from nova_gpu_sharing.virt import tenants
 
@@ -124,7 +124,7 @@ def _prefer_node(root: Any, guest: tenants.Guest) -> None:
 
 def _pin(root: Any, tag: str, cpus: Iterable[int], **which: str) -> None:
     element = _child(_child(root, "cputune"), tag, **which)
-    element.set("cpuset", hardware.format_cpu_spec(cpus))
+    element.set("cpuset", cpusets.format(cpus))
 
 
 def _set_bandwidth(

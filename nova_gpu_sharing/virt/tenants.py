@@ -65,9 +65,7 @@ def own_tuning(
         specs.nova_number(domain.extra_specs, f"quota:cpu_{name}")
         for name in ("shares", "quota", "period")
     )
-    if not quota:
-        return weight, None
-    return weight, planning.Bandwidth(quota, period or specs.DEFAULT_PERIOD_US)
+    return weight, planning.Bandwidth.of(quota, period)
 
 
 def _shared_vcpus(

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Real Nova services and placement in one process, on a fake libvirt."""
 
+import io
 import json
 import pathlib
 import sys
@@ -12,9 +13,15 @@ from nova.tests.functional.libvirt import base
 from nova.virt import hardware
 
 from nova_gpu_sharing import planning
+from nova_gpu_sharing import scheduler  # noqa: F401 (before Nova mocks uname)
+from nova_gpu_sharing.cli import compute_host
+from nova_gpu_sharing.cli import config
+from nova_gpu_sharing.cli import main
+from nova_gpu_sharing.virt import cgroups
 from nova_gpu_sharing.virt import changes
 from nova_gpu_sharing.virt import domain as domains
 from nova_gpu_sharing.virt import driver
+from nova_gpu_sharing.virt import hypervisor
 from tests.functional import fake_host
 
 CONF = nova.conf.CONF
@@ -250,6 +257,23 @@ class TestCase(base.ServersTestBase):
             self._get_provider_inventory(uuid).get(name),
             self._get_provider_usages(uuid).get(name),
         )
+
+    def command(self, *arguments):
+        """Run nova-gpu-sharing on host1; return its status and output."""
+        app = main.App()
+        app.stdout = app.stderr = io.StringIO()
+        host = (
+            hypervisor.Hypervisor(CONF, self.connection, self.kernel.cgroup),
+            cgroups.find(),
+        )
+        with (
+            fixtures.MockPatchObject(app, "configure_logging"),
+            fixtures.MockPatchObject(config, "load", return_value=CONF),
+            fixtures.MockPatchObject(
+                compute_host, "connect", return_value=host
+            ),
+        ):
+            return app.run(list(arguments)), app.stdout.getvalue()
 
     def instance_directory(self, server):
         path = pathlib.Path(CONF.instances_path, server["id"])

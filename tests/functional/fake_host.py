@@ -17,8 +17,10 @@ from nova.virt import hardware
 
 from nova_gpu_sharing import planning
 from nova_gpu_sharing.virt import cgroups
+from nova_gpu_sharing.virt import domain as domains
 from nova_gpu_sharing.virt import load as loads
 from nova_gpu_sharing.virt import privileged
+from nova_gpu_sharing.virt import readback
 from nova_gpu_sharing.virt import sampler
 from nova_gpu_sharing.virt import sched_attr
 
@@ -63,6 +65,7 @@ class Domain(fakelibvirt.Domain):
         #: Called before each write; raise from it to refuse the write.
         self.before_write = lambda: None
         self._id = -1
+        self._job_type = fakelibvirt.VIR_DOMAIN_JOB_NONE
         if running:
             self._start()
 
@@ -168,6 +171,7 @@ class Domain(fakelibvirt.Domain):
     def _commit(self, changed):
         self._check(changed)
         self.live = changed
+        self.kernel.enforce(self)
 
     def _check(self, root):
         def rate(prefix):
@@ -197,6 +201,7 @@ class Kernel(fixtures.Fixture):
         self.root = pathlib.Path(self.useFixture(fixtures.TempDir()).path)
         self.cgroup = planning.Cgroup.V2
         self.slices = {}
+        self.affinities = {}
         self._ids = itertools.count(1)
         self._now_ns = 0
         self._totals = {}
@@ -215,6 +220,7 @@ class Kernel(fixtures.Fixture):
         self._patch(
             cgroups, "find", lambda: cgroups.Hierarchy(self.root, self.cgroup)
         )
+        self._patch(readback, "affinity", self.affinities.__getitem__)
         self._patch(sampler, "PROC", self.root / "proc")
         self._patch(sampler, "clock_ns", lambda: self._now_ns)
         self._patch(privileged.context, "client_mode", False)
@@ -239,7 +245,34 @@ class Kernel(fixtures.Fixture):
                 (group / listing).write_text(f"{self.tid(domain, index)}\n")
         (self._top(domain) / "cpu.idle").write_text("0\n")
         self._account(domain, {}, 0)
+        self.enforce(domain)
         return domain._id
+
+    def enforce(self, domain):
+        """Make the kernel's files say what the domain's XML does."""
+        cputune = domains.from_element(domain.live).cputune
+        top = self._top(domain)
+        weight = cputune.weight or domain._connection.cgroup.default_weight
+        for name in ("cpu.shares", "cpu.weight"):
+            (top / name).write_text(f"{weight}\n")
+        quotas = dict.fromkeys(self._vcpus(domain), cputune.vcpu_quota)
+        for name, bandwidth in {"": cputune.domain_quota, **quotas}.items():
+            quota = bandwidth and bandwidth.quota_us
+            period = bandwidth.period_us if bandwidth else 100_000
+            group = top / "libvirt" / name
+            (group / "cpu.max").write_text(f"{quota or 'max'} {period}\n")
+            (group / "cpu.cfs_quota_us").write_text(f"{quota or -1}\n")
+            (group / "cpu.cfs_period_us").write_text(f"{period}\n")
+        for index, pin in cputune.pins.items():
+            everywhere = range(domain._connection.host_info.cpus)
+            self.affinities[self.tid(domain, index)] = pin or everywhere
+
+    def write(self, domain, name, text):
+        """Change a cgroup file behind libvirt's back."""
+        (self._top(domain) / name).write_text(text)
+
+    def read(self, domain, name):
+        return (self._top(domain) / name).read_text().strip()
 
     def stop(self, domain):
         self._domains.remove(domain)

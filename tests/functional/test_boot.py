@@ -105,6 +105,14 @@ class GpuFlavorTest(base.TestCase):
         self.settle()
         self.assertBoosted(server, 333.3)
 
+    def test_image_without_the_runtime_is_logged(self):
+        self.start_host()
+        image = self._create_image({"hybrid_sync": " True"})
+        self.boot(LATENCY, image_uuid=image["id"])
+        self.assertNotIn("hybrid_sync=true", self.stdlog.logger.output)
+        self.boot(LATENCY)
+        self.assertIn("hybrid_sync=true", self.stdlog.logger.output)
+
     def test_idle_class(self):
         self.start_host()
         server = self.boot(base.IDLE)

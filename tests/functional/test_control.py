@@ -235,6 +235,15 @@ class FaultTest(ControlTestCase):
         self.settle()
         self.assertBoosted(self.server)
 
+        self.kernel.write(self.job, "libvirt/cpu.max", "max 10000")
+        self.kernel.affinities[self.kernel.tid(self.job, 1)] = {9}
+        self.settle()
+        self.assertEqual(
+            [{"global_period": 10_000}, {"global_quota": 40_000}],
+            self.job.writes[-3:-1],
+        )
+        self.assertEqual("vcpupin", self.job.writes[-1][0])
+
     def test_broken_privsep_leaves_the_rest_working(self):
         helper = self.useFixture(
             fixtures.MockPatchObject(
@@ -244,7 +253,7 @@ class FaultTest(ControlTestCase):
         server = self.boot(LATENCY, vcpus=1)
         self.run_for(10, {})
         self.assertBoosted(server)
-        self.assertEqual(1, self.logged("Cannot set its time slice"))
+        self.assertEqual(1, self.logged("Cannot check or set its tuning"))
         self.assertLessEqual(helper.call_count, 2)
 
     def test_old_kernel_is_said_once(self):

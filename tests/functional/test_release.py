@@ -1,18 +1,13 @@
 # SPDX-License-Identifier: Apache-2.0
 """Going back to the stock driver with instances running."""
 
-import io
 import pathlib
 
 import fixtures
 from lxml import etree
 import yaml
 
-from nova_gpu_sharing.cli import compute_host
-from nova_gpu_sharing.cli import main
 from nova_gpu_sharing.cli import release
-from nova_gpu_sharing.virt import cgroups
-from nova_gpu_sharing.virt import hypervisor
 from nova_gpu_sharing.virt import inventory
 from tests.functional import base
 from tests.functional import fake_host
@@ -28,26 +23,11 @@ class ReleaseTest(base.TestCase):
         self.start_host(devices=[(base.GPU, base.GPU_CLASS, 1)])
         self.server = self.boot({**JOB, **base.ONE_GPU}, vcpus=3)
         self.settle()
-        host = compute_host.ComputeHost(
-            base.CONF,
-            hypervisor.Hypervisor(self.connection, self.kernel.cgroup),
-            cgroups.find(),
-        )
-        for owner, name, value in (
-            (compute_host, "load_config", base.CONF),
-            (compute_host, "connect", host),
-            (release.os, "geteuid", 0),
-        ):
-            self.useFixture(
-                fixtures.MockPatchObject(owner, name, return_value=value)
-            )
+        self.useFixture(fixtures.MockPatch("os.geteuid", return_value=0))
         self.useFixture(fixtures.MockPatchObject(release, "_PAUSE_S", 0))
 
     def release(self):
-        app = main.App()
-        app.stdout = app.stderr = io.StringIO()
-        with fixtures.MockPatchObject(app, "configure_logging"):
-            return app.run(["release"]), app.stdout.getvalue()
+        return self.command("release")
 
     def test_stock_driver_takes_over(self):
         neighbour = self.boot({"quota:cpu_shares": 60})
@@ -57,6 +37,11 @@ class ReleaseTest(base.TestCase):
         status, output = self.release()
         self.assertEqual(0, status, output)
         self.assertIn(f"{self.server['id']}: reset (running, stored)", output)
+
+        self.assertNotIn(
+            "CUSTOM_GPU_SHARING",
+            self._get_provider_traits(self.compute_rp_uuids["host1"]),
+        )
 
         # The driver, still running, must not put anything back.
         self.step()

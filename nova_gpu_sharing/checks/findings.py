@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The result of a check, on the scale of ``nova-status upgrade check``."""
+
+from collections.abc import Callable, Iterable
+import dataclasses
+
+from oslo_config import cfg
+from oslo_upgradecheck import upgradecheck
+
+Code = upgradecheck.Code
+
+
+@dataclasses.dataclass(frozen=True)
+class Finding:
+    code: Code
+    #: What is wrong and how to fix it.
+    text: str
+
+
+#: A check yields nothing when all is well.
+Check = Callable[[cfg.ConfigOpts], Iterable[Finding]]
+
+
+def failure(text: str) -> Finding:
+    return Finding(Code.FAILURE, text)
+
+
+def warning(text: str) -> Finding:
+    return Finding(Code.WARNING, text)

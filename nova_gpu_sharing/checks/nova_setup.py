@@ -1,0 +1,132 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Checks of Nova's installation and of nova.conf."""
+
+from collections.abc import Iterator
+import configparser
+import importlib.util
+import pathlib
+import shlex
+
+from nova import version
+import nova.virt
+from oslo_config import cfg
+
+import nova_gpu_sharing
+from nova_gpu_sharing import compat
+from nova_gpu_sharing.checks import findings
+from nova_gpu_sharing.virt import inventory
+from nova_gpu_sharing.virt import privileged
+
+DRIVER = "gpu_sharing.GpuSharingDriver"
+FILTER = "nova_gpu_sharing.scheduler.GpuSharingFilter"
+WEIGHER = "nova_gpu_sharing.scheduler.GpuSharingWeigher"
+
+
+def nova_version(config: cfg.ConfigOpts) -> Iterator[findings.Finding]:
+    if mismatch := compat.mismatch(version.version_string()):
+        say = findings.failure if mismatch.is_fatal else findings.warning
+        yield say(mismatch.message)
+
+
+def driver_link(config: cfg.ConfigOpts) -> Iterator[findings.Finding]:
+    if importlib.util.find_spec("nova.virt.gpu_sharing") is None:
+        ours = pathlib.Path(nova_gpu_sharing.__file__).parents[1]
+        link = shlex.join(
+            [
+                "ln",
+                "-s",
+                f"{ours}/nova/virt/gpu_sharing",
+                nova.virt.__path__[0],
+            ]
+        )
+        yield findings.failure(
+            f"Nova is installed apart from nova-gpu-sharing and cannot find "
+            f"the driver. Run: {link}/"
+        )
+
+
+def driver(config: cfg.ConfigOpts) -> Iterator[findings.Finding]:
+    if config.compute_driver != DRIVER:
+        yield findings.failure(
+            f"compute_driver is {config.compute_driver or 'not set'}. Set "
+            f"[DEFAULT] compute_driver = {DRIVER}"
+        )
+    if config.libvirt.virt_type not in ("kvm", "qemu"):
+        yield findings.failure(
+            f"[libvirt] virt_type is {config.libvirt.virt_type}. "
+            f"Set it to kvm."
+        )
+    if (path := inventory.release_file(config)).exists():
+        yield findings.failure(
+            f"This host was released, so the driver acts as the stock one. "
+            f"Delete {path} and restart nova-compute."
+        )
+
+
+def options(config: cfg.ConfigOpts) -> Iterator[findings.Finding]:
+    for name in config.gpu_sharing:
+        try:
+            config.gpu_sharing[name]
+        except cfg.ConfigFileValueError as error:
+            yield findings.failure(f"{error}. Correct it in [gpu_sharing].")
+
+
+def privsep(config: cfg.ConfigOpts) -> Iterator[findings.Finding]:
+    if privileged.context.conf.helper_command:
+        return
+    if config.workarounds.disable_rootwrap:
+        return
+    rootwrap = configparser.ConfigParser()
+    rootwrap.read(config.rootwrap_config)
+    paths = rootwrap.get("DEFAULT", "filters_path", fallback="")
+    directories = [p.strip() for p in paths.split(",") if p.strip()]
+    if not any(
+        f"{privileged.__name__}.context" in file.read_text()
+        for directory in directories
+        for file in pathlib.Path(directory).glob("*")
+        if file.is_file()
+    ):
+        where = directories[0] if directories else "rootwrap's filters_path"
+        yield findings.warning(
+            f"nova-compute may not start the helper that sets time slices "
+            f"and cpu.idle. Copy etc/nova/rootwrap.d/gpu_sharing.filters to "
+            f"{where}, or set [gpu_sharing_privsep] helper_command."
+        )
+
+
+def scheduler_filter(config: cfg.ConfigOpts) -> Iterator[findings.Finding]:
+    section = config.filter_scheduler
+    available = list(section.available_filters)
+    missing = [
+        name
+        for name in ("nova.scheduler.filters.all_filters", FILTER)
+        if name not in available
+    ]
+    # A list of Nova's filters one by one is as good as all_filters.
+    if FILTER in missing or available == [FILTER]:
+        lines = " and ".join(f"'available_filters = {n}'" for n in missing)
+        yield findings.failure(
+            f"In [filter_scheduler], add the line {lines}. The option is "
+            f"repeated, and setting it replaces its default, so keep "
+            f"'available_filters = nova.scheduler.filters.all_filters'."
+        )
+    enabled = list(section.enabled_filters)
+    for name, say in (
+        ("PciPassthroughFilter", findings.warning),
+        ("GpuSharingFilter", findings.failure),
+    ):
+        if name not in enabled:
+            enabled.append(name)
+            yield say(
+                f"{name} is not enabled. Set [filter_scheduler] "
+                f"enabled_filters = {','.join(enabled)}"
+            )
+
+
+def scheduler_weigher(config: cfg.ConfigOpts) -> Iterator[findings.Finding]:
+    classes = list(config.filter_scheduler.weight_classes)
+    if WEIGHER not in classes:
+        yield findings.warning(
+            f"GpuSharingWeigher is not enabled. Set [filter_scheduler] "
+            f"weight_classes = {','.join([*classes, WEIGHER])}"
+        )

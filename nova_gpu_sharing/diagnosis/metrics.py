@@ -1,0 +1,120 @@
+# SPDX-License-Identifier: Apache-2.0
+"""A survey as Prometheus metrics."""
+
+from collections.abc import Callable, Iterator
+
+from prometheus_client import core
+from prometheus_client import registry
+
+from nova_gpu_sharing import specs
+from nova_gpu_sharing.diagnosis import survey as surveys
+
+_PREFIX = "nova_gpu_sharing_"
+
+#: Name, help and value of each gauge of an instance; None leaves it out.
+_GAUGES: tuple[
+    tuple[str, str, Callable[[surveys.Instance], float | None]], ...
+] = (
+    (
+        "guarantee_cpus",
+        "CPU time that the instance is guaranteed, in host CPUs.",
+        lambda i: _cpus(i.guest.tenant.sharing.guarantee_millicores),
+    ),
+    (
+        "vcpu_guarantee_cpus",
+        "The part of that guarantee that each shared vCPU has.",
+        lambda i: (
+            _cpus(i.guest.tenant.vcpu_guarantee_millicores)
+            if i.planned
+            else None
+        ),
+    ),
+    (
+        "entitlement_cpus",
+        "CPU time that it gets when every instance is busy, in host CPUs.",
+        lambda i: (
+            _cpus(i.planned.entitlement_millicores) if i.planned else None
+        ),
+    ),
+    (
+        "vcpu_limit_cpus",
+        "The flavor's cap on each vCPU, in host CPUs.",
+        lambda i: (
+            (limit := i.guest.tenant.sharing.limit_percent) and limit / 100
+        ),
+    ),
+    (
+        "boosted",
+        "1 while a latency instance is boosted.",
+        lambda i: i.is_boosted if i.guest.tenant.is_latency else None,
+    ),
+    (
+        "drift",
+        "How many settings in the kernel differ from the plan.",
+        lambda i: len(i.drift),
+    ),
+)
+
+#: Name, help and sampler.Counters field of each counter of a vCPU.
+_COUNTERS = (
+    ("vcpu_run_seconds", "Time that the vCPU ran.", "run_ns"),
+    (
+        "vcpu_delay_seconds",
+        "Time that it was ready and did not run, throttling included.",
+        "delay_ns",
+    ),
+    (
+        "vcpu_throttled_seconds",
+        "Time that a quota held it back.",
+        "throttled_ns",
+    ),
+)
+
+
+class Collector(registry.Collector):
+    def __init__(self, take: Callable[[], surveys.Survey]) -> None:
+        self._take = take
+
+    def collect(self) -> Iterator[core.Metric]:
+        survey = self._take()
+        yield core.GaugeMetricFamily(
+            f"{_PREFIX}shared_cpus",
+            "The host's CPUs that are shared and online.",
+            len(survey.machine.host.cpus),
+        )
+        instances = {i.guest.domain.uuid: i for i in survey.instances}
+
+        # Names stay out of the other series: users can change them.
+        info = core.InfoMetricFamily(f"{_PREFIX}instance", "An instance.")
+        for uuid, instance in instances.items():
+            labels = {
+                "uuid": uuid,
+                "name": instance.guest.domain.display_name,
+                "class": instance.guest.tenant.sharing.cpu_class.value,
+            }
+            info.add_metric([], labels)
+        yield info
+
+        for name, text, read in _GAUGES:
+            gauge = core.GaugeMetricFamily(
+                _PREFIX + name, text, labels=["uuid"]
+            )
+            for uuid, instance in instances.items():
+                if (value := read(instance)) is not None:
+                    gauge.add_metric([uuid], float(value))
+            yield gauge
+
+        totals = {uuid: i.counters() for uuid, i in instances.items()}
+        for name, text, field in _COUNTERS:
+            counter = core.CounterMetricFamily(
+                _PREFIX + name, text, labels=["uuid", "vcpu"]
+            )
+            for uuid, vcpus in totals.items():
+                for index, total in sorted(vcpus.items()):
+                    seconds = getattr(total, field) / 1e9
+                    counter.add_metric([uuid, str(index)], seconds)
+            yield counter
+
+
+def _cpus(millicores: float) -> float:
+    return millicores / specs.MILLICORES_PER_CPU

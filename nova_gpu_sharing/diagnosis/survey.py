@@ -1,0 +1,151 @@
+# SPDX-License-Identifier: Apache-2.0
+"""One look at a compute host: its plan, its kernel and its counters."""
+
+from collections.abc import Iterator, Mapping
+import dataclasses
+
+from oslo_config import cfg
+
+from nova_gpu_sharing import conf
+from nova_gpu_sharing import planning
+from nova_gpu_sharing.virt import census
+from nova_gpu_sharing.virt import cgroups
+from nova_gpu_sharing.virt import changes
+from nova_gpu_sharing.virt import cpusets
+from nova_gpu_sharing.virt import gpus
+from nova_gpu_sharing.virt import hypervisor as hypervisors
+from nova_gpu_sharing.virt import kernel
+from nova_gpu_sharing.virt import notices
+from nova_gpu_sharing.virt import readback
+from nova_gpu_sharing.virt import sampler
+from nova_gpu_sharing.virt import sched_attr
+from nova_gpu_sharing.virt import tenants
+
+
+@dataclasses.dataclass(frozen=True)
+class Instance:
+    #: With the kernel's tuning, where the kernel could be read.
+    guest: tenants.Guest
+    #: None if all its vCPUs are dedicated.
+    planned: planning.Tuning | None
+    #: How the kernel differs from the plan, a phrase each.
+    drift: tuple[str, ...]
+    probe: sampler.Probe | None
+
+    @property
+    def is_boosted(self) -> bool:
+        return self.guest.domain.cputune.domain_quota is not None
+
+    def counters(self) -> Mapping[int, sampler.Counters]:
+        """Empty if it cannot be measured, or has just stopped."""
+        try:
+            return self.probe.read() if self.probe else {}
+        except OSError:
+            return {}
+
+
+@dataclasses.dataclass(frozen=True)
+class Survey:
+    machine: hypervisors.Machine
+    #: The host's GPUs, by libvirt's name.
+    gpus: Mapping[str, gpus.Device]
+    instances: tuple[Instance, ...]
+
+
+class Surveyor:
+    def __init__(
+        self,
+        config: cfg.ConfigOpts,
+        hypervisor: hypervisors.Hypervisor,
+        hierarchy: cgroups.Hierarchy,
+    ) -> None:
+        self._policy = conf.policy(config)
+        self._hypervisor = hypervisor
+        self._hierarchy = hierarchy
+        self._notes = notices.Notices()
+        self._devices = gpus.Devices(
+            hypervisor.connect, config.gpu_sharing.extra_gpu_devices
+        )
+
+    def take(self) -> Survey:
+        machine = self._hypervisor.machine()
+        # A new census reads every domain: nothing shown is from a cache.
+        guests, _ = census.Census(
+            self._hypervisor, self._devices, self._notes
+        ).take(machine)
+        plan = planning.plan(
+            machine.host, [g.tenant for g in guests.values()], self._policy
+        )
+        is_enforced = any(guest.uses_specs for guest in guests.values())
+        return Survey(
+            machine,
+            self._devices.host_gpus(),
+            tuple(
+                self._instance(
+                    g, plan.get(g.domain.uuid), machine, is_enforced
+                )
+                for g in sorted(guests.values(), key=_by_name)
+            ),
+        )
+
+    def _instance(
+        self,
+        guest: tenants.Guest,
+        planned: planning.Tuning | None,
+        machine: hypervisors.Machine,
+        is_enforced: bool,
+    ) -> Instance:
+        assert guest.domain.id is not None
+        drift = [f"specs ignored: {guest.problem}"] if guest.problem else []
+        try:
+            probe = sampler.Probe(self._hierarchy, guest.domain.id)
+            guest = readback.guest(self._hierarchy, guest)
+            if planned and is_enforced:
+                drift += self._drift(guest, planned, machine)
+        except (OSError, cgroups.NotVisible) as error:
+            return Instance(
+                guest, planned, (*drift, f"unknown: {error}"), None
+            )
+        return Instance(guest, planned, tuple(drift), probe)
+
+    def _drift(
+        self,
+        guest: tenants.Guest,
+        planned: planning.Tuning,
+        machine: hypervisors.Machine,
+    ) -> Iterator[str]:
+        now = guest.domain.cputune
+        weight = now.weight or machine.host.cgroup.default_weight
+        for what, actual, wanted in (
+            ("weight", str(weight), str(planned.weight)),
+            ("quota", _text(now.domain_quota), _text(planned.domain_quota)),
+            ("vCPU quota", _text(now.vcpu_quota), _text(planned.vcpu_quota)),
+        ):
+            if actual != wanted:
+                yield f"{what} is {actual}, not {wanted}"
+        for pin in changes.pins(guest, planned, machine.online):
+            thread = f"{pin.thread}{'' if pin.index is None else pin.index}"
+            yield f"{thread} is not on {cpusets.format(pin.cpus)}"
+        if (
+            planned.slice_ns
+            and sched_attr.is_supported()
+            and not kernel.has_slice(self._hierarchy, guest, planned.slice_ns)
+        ):
+            yield f"slice is not {planned.slice_ns // 1000} us"
+        assert guest.domain.id is not None
+        if (
+            planned.idle
+            and kernel.is_idle(self._hierarchy, guest.domain.id) is False
+        ):
+            yield "cpu.idle is not set"
+
+
+def _by_name(guest: tenants.Guest) -> tuple[bool, str, str]:
+    domain = guest.domain
+    return not guest.tenant.is_latency, domain.display_name, domain.uuid
+
+
+def _text(bandwidth: planning.Bandwidth | None) -> str:
+    if bandwidth is None:
+        return "none"
+    return f"{bandwidth.quota_us}/{bandwidth.period_us} us"

@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: Apache-2.0
+"""A survey as rows, for cliff to format."""
+
+import collections
+from collections.abc import Iterator, Mapping, Sequence
+
+from nova_gpu_sharing.diagnosis import survey as surveys
+from nova_gpu_sharing.virt import cpusets
+from nova_gpu_sharing.virt import sampler
+
+Row = tuple[object, ...]
+Counters = Mapping[int, sampler.Counters]
+
+INSTANCE_COLUMNS = (
+    "ID",
+    "Name",
+    "Class",
+    "CPUs",
+    "Guarantee",
+    "Entitled",
+    "Used",
+    "Limit %",
+    "Delay %",
+    "Throttled %",
+    "Boost",
+    "Drift",
+)
+CPU_COLUMNS = ("CPU", "Node", "Core", "Role", "Pinned", "GPUs")
+
+
+def instance_row(
+    instance: surveys.Instance, before: Counters, after: Counters
+) -> Row:
+    """Use is the sum over its vCPUs; delay and throttling, the worst one."""
+    domain, tenant = instance.guest.domain, instance.guest.tenant
+    usage = [
+        sampler.usage(before[index], after[index], 0)
+        for index in before.keys() & after.keys()
+    ]
+
+    def worst_percent(millicores: Sequence[float]) -> float | None:
+        return round(max(millicores) / 10, 1) if usage else None
+
+    boost = None
+    if tenant.is_latency:
+        boost = "on" if instance.is_boosted else "off"
+    return (
+        domain.uuid,
+        domain.display_name,
+        tenant.sharing.cpu_class.value if tenant.vcpus else "dedicated",
+        cpusets.format(
+            {cpu for pin in domain.cputune.pins.values() for cpu in pin or ()}
+        ),
+        tenant.sharing.guarantee_millicores or None,
+        instance.planned.entitlement_millicores if instance.planned else None,
+        round(sum(u.used_millicores for u in usage)) if usage else None,
+        tenant.sharing.limit_percent,
+        worst_percent([u.contended_millicores for u in usage]),
+        worst_percent([u.throttled_millicores for u in usage]),
+        boost,
+        "; ".join(instance.drift) or None,
+    )
+
+
+def cpu_rows(survey: surveys.Survey) -> Iterator[Row]:
+    pinned = pinned_instances(survey)
+    for cpu in survey.machine.cpus:
+        yield (
+            cpu.id,
+            cpu.node,
+            cpu.core,
+            role(survey, cpu.id),
+            [survey.instances[n].guest.domain.uuid for n in pinned[cpu.id]],
+            [
+                pci_address(name)
+                for name, gpu in survey.gpus.items()
+                if gpu.node == cpu.node
+            ],
+        )
+
+
+def role(survey: surveys.Survey, cpu: int) -> str:
+    if cpu in survey.machine.host.shared:
+        return "shared"
+    return "dedicated" if cpu in survey.machine.dedicated else "host"
+
+
+def pinned_instances(survey: surveys.Survey) -> Mapping[int, list[int]]:
+    """For each CPU, the positions of the instances that are pinned to it."""
+    pinned = collections.defaultdict(list)
+    for position, instance in enumerate(survey.instances):
+        tenant = instance.guest.tenant
+        floating = () if tenant.is_latency else [v.index for v in tenant.vcpus]
+        for index, pin in instance.guest.domain.cputune.pins.items():
+            if pin and len(pin) == 1 and index not in floating:
+                pinned[min(pin)].append(position)
+    return pinned
+
+
+def pci_address(device_name: str) -> str:
+    """0000:81:00.0 for libvirt's pci_0000_81_00_0."""
+    return "{}:{}:{}.{}".format(*device_name.split("_")[1:])

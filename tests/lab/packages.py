@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Build the runtime's packages the way that the manual says to."""
+
+import pathlib
+
+import nova_gpu_sharing
+from nova_gpu_sharing.lab import sandbox
+
+GUEST = pathlib.Path(nova_gpu_sharing.__file__).parent / "guest"
+#: In the build directory, the simulated driver and its job.
+SIMULATOR = "lib/hybrid-sync/simulator"
+
+
+def build(directory, *formats):
+    """Return the path of each format's package."""
+    generators = ";".join(formats).upper()
+    options = ["-DCMAKE_INSTALL_PREFIX=/usr", "-DHYBRID_SYNC_SIMULATOR=ON"]
+    sandbox.output(
+        sandbox.script(
+            # A package must not inherit its builder's.
+            ["umask", "077"],
+            ["cmake", "-S", GUEST / "runtime", "-B", ".", *options],
+            ["cmake", "--build", ".", "--parallel", "2"],
+            ["cpack", "-G", generators],
+        ),
+        cwd=directory,
+    )
+    return [next(directory.glob(f"*.{suffix}")) for suffix in formats]

@@ -1,0 +1,108 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Install and remove the .deb and the .rpm, in a copy of this machine."""
+
+import functools
+import pathlib
+import re
+import tempfile
+
+import testtools
+
+from nova_gpu_sharing.lab import sandbox
+from tests.lab import machine_copy
+from tests.lab import packages
+
+_RECORDS = re.compile(
+    r"etc/ld\.so\.cache|var/(cache|log|lib/(dpkg|rpm))/.*|root/\.rpmdb/.*"
+)
+_ADD_DRIVER = "cp /mnt/libcuda.so.1 /usr/lib; ldconfig -X"
+
+
+@functools.cache
+def _built():
+    directory = tempfile.TemporaryDirectory()
+    packages.build(pathlib.Path(directory.name), "deb", "rpm")
+    return directory
+
+
+class _PackageTests:
+    def setUp(self):
+        super().setUp()
+        built = _built().name
+        self.copy = self.useFixture(machine_copy.MachineCopy(built))
+        self.copy.sh(
+            "mount -t tmpfs tmpfs /mnt; "
+            f"cd {built}; cp *.deb *.rpm {packages.SIMULATOR}/* /mnt"
+        )
+        self.sh = self.copy.sh
+
+    def changed(self):
+        """The files that differ from the machine's, with their modes."""
+        listing = sandbox.output(
+            ["find", self.copy.changes, "-type", "f,l", "-printf", r"%P %m\n"]
+        )
+        modes = dict(line.split() for line in listing.splitlines())
+        return {p: m for p, m in modes.items() if not _RECORDS.fullmatch(p)}
+
+    def test_install_needs_no_driver(self):
+        self.sh(self.install)
+        units, links = "usr/lib/systemd/system", "etc/systemd/system"
+        self.assertEqual(
+            {
+                "usr/bin/hybrid-sync": "755",
+                "usr/lib/hybrid-sync/libhybrid-sync.so": "644",
+                f"{units}/hybrid-sync.path": "644",
+                f"{units}/hybrid-sync.service": "644",
+                f"{units}/hybrid-sync.service.d/haltpoll.conf": "644",
+                f"{links}/paths.target.wants/hybrid-sync.path": "777",
+                f"{links}/sysinit.target.wants/hybrid-sync.service": "777",
+            },
+            self.changed(),
+        )
+        self.assertEqual("755\n", self.sh("stat -c %a /usr/lib/hybrid-sync"))
+        self.assertIn("no CUDA driver", self.sh("hybrid-sync status"))
+        self.sh("systemd-analyze verify hybrid-sync.service hybrid-sync.path")
+
+    def test_removal_leaves_only_the_driver(self):
+        self.sh(f"{self.install}; {_ADD_DRIVER}; hybrid-sync activate")
+        self.assertIn("every CUDA program", self.sh("hybrid-sync status"))
+        self.sh(self.remove)
+        self.assertEqual(["usr/lib/libcuda.so.1"], list(self.changed()))
+        self.assertEqual([], list(self.copy.changes.rglob("hybrid-sync*")))
+        self.assertIn("steps=", self.sh("/mnt/step-loop --seconds 0.1"))
+
+    def test_install_after_removal(self):
+        self.sh(f"{self.install}; {self.remove}; {self.install}")
+        state = self.sh("systemctl is-enabled hybrid-sync.service")
+        self.assertEqual("enabled\n", state)
+
+    def test_upgrade_keeps_it_on(self):
+        self.sh(f"{self.install}; {_ADD_DRIVER}; hybrid-sync activate")
+        before = self.changed()
+        self.sh(self.install)
+        self.assertEqual(before, self.changed())
+
+    def test_upgrade_keeps_it_off(self):
+        self.sh(f"{self.install}; systemctl disable hybrid-sync.service")
+        self.sh(self.install)
+        state = self.sh("systemctl is-enabled hybrid-sync.service || :")
+        self.assertEqual("disabled\n", state)
+
+    def test_relations(self):
+        relations = self.sh(self.relations)
+        self.assertIn("libc", relations)
+        self.assertNotIn("libcuda", relations)
+        self.assertNotIn("driver", relations)
+
+
+class DebTest(_PackageTests, testtools.TestCase):
+    install = "dpkg --install /mnt/*.deb"
+    remove = "dpkg --remove hybrid-sync"
+    relations = "dpkg-deb --field /mnt/*.deb Depends Provides"
+
+
+class RpmTest(_PackageTests, testtools.TestCase):
+    # On Debian, rpm does not know that the C library is there.
+    install = "rpm --upgrade --replacepkgs --nodeps /mnt/*.rpm"
+    remove = "rpm --erase hybrid-sync"
+    relations = "rpm --query --requires --provides --package /mnt/*.rpm"

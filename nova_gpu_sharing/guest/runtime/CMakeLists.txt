@@ -44,8 +44,9 @@ set_target_properties(driver-placeholder PROPERTIES NO_SONAME ON)
 target_link_options(driver-placeholder PRIVATE LINKER:-soname,${driver_link})
 
 add_library(runtime MODULE
-  hooks/capture.c hooks/driver.c hooks/implicit.c hooks/launch.c hooks/probe.c
-  hooks/query.c hooks/wait.c hooks/work.c hooks/wrappers.c os/sleep.c)
+  hooks/capture.c hooks/driver.c hooks/flag.c hooks/host_function.c
+  hooks/implicit.c hooks/launch.c hooks/probe.c hooks/query.c hooks/wait.c
+  hooks/work.c hooks/wrappers.c os/sleep.c)
 add_dependencies(runtime driver-placeholder)
 target_link_libraries(runtime PRIVATE policy settings Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(runtime PRIVATE

@@ -18,6 +18,9 @@
 	X(CU_MEMORYTYPE_HOST, 1)                  \
 	X(CU_MEMORYTYPE_DEVICE, 2)                \
 	X(CU_MEMORYTYPE_UNIFIED, 4)               \
+	X(CU_MEMHOSTREGISTER_DEVICEMAP, 2) \
+	X(CU_POINTER_ATTRIBUTE_CONTEXT, 1) \
+	X(CU_POINTER_ATTRIBUTE_DEVICE_POINTER, 3) \
 	X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)    \
 	X(CU_STREAM_CAPTURE_STATUS_NONE, 0)
 
@@ -77,6 +80,7 @@ typedef unsigned int CUstreamCaptureMode;
 typedef unsigned int CUstreamCaptureStatus;
 typedef uint64_t cuuint64_t;
 typedef unsigned long long CUdeviceptr;
+typedef void (*CUhostFn)(void *data);
 typedef struct CUarray_st *CUarray;
 typedef struct CUctx_st *CUcontext;
 typedef struct CUevent_st *CUevent;

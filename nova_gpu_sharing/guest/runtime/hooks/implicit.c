@@ -16,6 +16,7 @@ static struct hs_verdict {
 	_Atomic uint64_t key;
 	_Atomic enum finding finding;
 	_Atomic int64_t longest_ns;
+	atomic_uint waits;
 } verdicts[VERDICTS];
 
 /* Entries are never replaced, so no variant can inherit another's verdict. */
@@ -70,6 +71,14 @@ static void end_trial(struct hs_implicit *call, bool succeeded, int64_t took_ns)
 	hs_capture_leave();
 }
 
+/* A trial may have been luck, so it is repeated, ever more rarely since it spins. */
+static bool is_due_for_retrial(struct hs_verdict *verdict)
+{
+	const unsigned int waits = atomic_fetch_add(&verdict->waits, 1) + 1;
+
+	return waits == 2 || waits == 8 || waits == 64 || waits % 1024 == 0;
+}
+
 void hs_implicit_before(struct hs_implicit *call, struct hs_target target, uint64_t variant,
 			size_t bytes)
 {
@@ -84,11 +93,11 @@ void hs_implicit_before(struct hs_implicit *call, struct hs_target target, uint6
 		return;
 	call->started_ns = hs_now_ns();
 	call->mode = HS_TIMING;
-	if (finding == WAITS) {
+	if (finding == WAITS && !is_due_for_retrial(verdict)) {
 		call->mode = HS_WAITING;
 		hs_wait_before(&call->wait, target,
 			       call->started_ns + PATIENCE * atomic_load(&verdict->longest_ns));
-	} else if (finding == SUSPECTED && begin_trial(call)) {
+	} else if (finding != UNSUSPECTED && begin_trial(call)) {
 		call->mode = HS_ON_TRIAL;
 	}
 }

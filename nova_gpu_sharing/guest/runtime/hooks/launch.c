@@ -2,6 +2,9 @@
 #include "hooks/launch.h"
 
 #include "hooks/capture.h"
+#include "hooks/work.h"
+#include "os/clock.h"
+#include "policy/backlog.h"
 
 /* The longest that the GPU can go hungry when a rest was a mistake. */
 #define CHECK_EVERY_NS HS_MS
@@ -26,14 +29,22 @@ static bool rest(struct hs_target stream, int64_t until_ns)
 	return false;
 }
 
+int64_t hs_launch_before(uint64_t what, uint64_t size)
+{
+	if (hs_work_launched(what, size) < HS_BACKLOG_LAUNCHES || hs_policy != HS_ADAPTIVE)
+		return 0;
+	return hs_backlog_wants_timing(&backlog) ? hs_now_ns() : 0;
+}
+
 void hs_launch_after(struct hs_target stream, int64_t started_ns)
 {
 	const int64_t now_ns = hs_now_ns();
-	const int64_t rest_ns = hs_backlog_launched(&backlog, now_ns - started_ns);
+	const int64_t rest_ns = hs_backlog_launched(&backlog, started_ns, now_ns);
 
-	if (!rest_ns || hs_policy != HS_ADAPTIVE || !hs_capture_enter())
+	if (!rest_ns || !hs_capture_enter())
 		return;
-	hs_backlog_rested(&backlog, rest(stream, now_ns + rest_ns));
+	if (rest(stream, now_ns + rest_ns))
+		hs_backlog_starved(&backlog);
 	hs_capture_stop_adding();
 	hs_capture_leave();
 }

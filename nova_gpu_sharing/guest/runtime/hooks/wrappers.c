@@ -2,9 +2,11 @@
 /* Turns each row of calls.def into a wrapper, an export and an entry of the resolver. */
 #include "hooks/capture.h"
 #include "hooks/copy.h"
+#include "hooks/host_function.h"
 #include "hooks/implicit.h"
 #include "hooks/launch.h"
 #include "hooks/query.h"
+#include "os/clock.h"
 #include "policy/hash.h"
 
 static void *hook_for(void *function);
@@ -56,6 +58,9 @@ static uint64_t shape_of(const CUlaunchConfig *config)
 	hs_wait_before(&wait, target, HS_NEVER);       \
 	result = wait.answered ? wait.result : call;   \
 	hs_wait_after(&wait)
+
+#define HOST_FUNCTION(call, stream, function, data) \
+	result = hs_launch_host_function(STREAM(stream), function, data)
 
 #define QUERY(call, target)        \
 	hs_query_before(target);   \

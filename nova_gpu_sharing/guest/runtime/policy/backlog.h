@@ -18,12 +18,19 @@ struct hs_backlog {
 	int64_t stall_ns[HS_BACKLOG_STALLS];
 	unsigned int stalls;
 	unsigned int launches_since_stall;
-	unsigned int stalls_to_skip;
-	unsigned int penalty;
+	int64_t stalled_until_ns;
+	/* By how much the time in stalls has lately exceeded the time between them. */
+	int64_t evidence_ns;
+	bool is_full;
+	/* Rests that starved the GPU, each of which doubles the evidence needed. */
+	unsigned int mistakes;
 };
 
-/* A launch took took_ns. Returns how long to rest now, or 0. */
-int64_t hs_backlog_launched(struct hs_backlog *backlog, int64_t took_ns);
+/* Call for each launch. Timing them all would cost more than the rest of the hook. */
+bool hs_backlog_wants_timing(struct hs_backlog *backlog);
 
-/* The rest is over; starved says that the GPU ran out of work. */
-void hs_backlog_rested(struct hs_backlog *backlog, bool starved);
+/* A timed launch has returned. Returns how long to rest now, or 0. */
+int64_t hs_backlog_launched(struct hs_backlog *backlog, int64_t started_ns, int64_t now_ns);
+
+/* A rest found the GPU out of work. */
+void hs_backlog_starved(struct hs_backlog *backlog);

@@ -9,9 +9,14 @@
 /* Be awake this long before the work ends, to warm the caches. */
 #define LEAD_NS (4 * HS_US)
 
-/* A nap is this part of the wait so far, and is half its length late on average. */
-#define NAP_DIVISOR 32
-#define SHORTEST_NAP_NS (14 * HS_US)
+/*
+ * A nap is a part of the wait so far, and is half its length late on average.
+ * Naps that are long already cost little, so from there they grow more slowly.
+ */
+#define NAP_DIVISOR 36
+#define LONG_NAP_NS (100 * HS_US)
+#define LONG_NAP_DIVISOR 160
+#define SHORTEST_NAP_NS (16 * HS_US)
 #define LONGEST_NAP_NS (2 * HS_MS)
 #define NAP_AFTER_NS (200 * HS_US)
 
@@ -94,8 +99,9 @@ static struct hs_step sleep_towards(const struct hs_plan *plan, int64_t now_ns, 
 static struct hs_step nap(const struct hs_plan *plan, int64_t now_ns, int64_t limit_ns)
 {
 	const int64_t waited_ns = now_ns - plan->situation.started_ns;
-	const int64_t period_ns =
-		hs_min(hs_max(waited_ns / NAP_DIVISOR, SHORTEST_NAP_NS), LONGEST_NAP_NS);
+	const int64_t part_ns =
+		hs_min(waited_ns / NAP_DIVISOR, LONG_NAP_NS + waited_ns / LONG_NAP_DIVISOR);
+	const int64_t period_ns = hs_min(hs_max(part_ns, SHORTEST_NAP_NS), LONGEST_NAP_NS);
 	const int64_t delay_ns = hs_wake_delay_ns(plan->wake, period_ns);
 	const int64_t length_ns = hs_max(period_ns - delay_ns, period_ns / 2);
 

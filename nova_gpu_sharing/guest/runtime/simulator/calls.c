@@ -10,6 +10,8 @@
 #define PER_THREAD(stream) ((stream) ? (stream) : CU_STREAM_PER_THREAD)
 
 static char device_memory[1 << 20], pinned_memory[1 << 20];
+static CUdeviceptr registered;
+static CUcontext registrar;
 
 CUresult cuLaunchKernel(CUfunction f, unsigned int gx, unsigned int gy, unsigned int gz,
 			unsigned int bx, unsigned int by, unsigned int bz, unsigned int shared,
@@ -144,9 +146,28 @@ static unsigned int type_of(uintptr_t pointer)
 CUresult cuPointerGetAttributes(unsigned int count, CUpointer_attribute *attributes, void **values,
 				CUdeviceptr pointer)
 {
-	if (count != 1 || *attributes != CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
-		return SIM_INVALID_VALUE;
-	*(unsigned int *)*values = type_of(pointer);
+	for (unsigned int i = 0; i < count; i++) {
+		if (attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+			*(unsigned int *)values[i] = type_of(pointer);
+		else if (attributes[i] == CU_POINTER_ATTRIBUTE_CONTEXT)
+			*(CUcontext *)values[i] = pointer == registered ? registrar : NULL;
+		else
+			*(CUdeviceptr *)values[i] = pointer;
+	}
+	return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostRegister_v2(void *memory, size_t bytes, unsigned int flags)
+{
+	(void)bytes, (void)flags;
+	registered = (uintptr_t)memory;
+	registrar = sim_current_context();
+	return sim_check_captures(NULL, NULL);
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)
+{
+	*context = sim_stream(stream)->context;
 	return CUDA_SUCCESS;
 }
 

@@ -17,6 +17,8 @@
 #define SIM_HELD INT64_C(-2)
 
 #define SIM_QUEUE_LENGTH 1024
+/* Host functions run this long after the work before them. */
+#define SIM_CALLBACK_DELAY_NS 2000000
 /* A copy from pageable memory waits for the stream only if it is larger. */
 #define SIM_STAGING_BYTES 65536
 

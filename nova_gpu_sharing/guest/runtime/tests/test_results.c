@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include "tests/program.h"
 
@@ -185,6 +186,42 @@ TEST(threads_come_and_go)
 		for (int i = 0; i < 4; i++)
 			pthread_join(threads[i], NULL);
 	}
+}
+
+static atomic_int functions_run, functions_running;
+
+struct host_call {
+	int position;
+	int64_t not_before_ns;
+};
+
+static void check_host_call(void *argument)
+{
+	const struct host_call *call = argument;
+
+	CHECK_EQUAL(++functions_running, 1);
+	CHECK_WITHIN(hs_now_ns(), call->not_before_ns, HS_NEVER);
+	CHECK_EQUAL(functions_run++, call->position);
+	/* Long enough for the driver's callback, or the next function, to come. */
+	usleep(call->position % 3 ? 0 : 2 * SIM_CALLBACK_DELAY_NS / 1000);
+	functions_running--;
+}
+
+TEST(host_functions_run_once_each_in_order_and_not_after_a_fault)
+{
+	static struct host_call calls[41];
+
+	start_cuda(13000, 0);
+	for (int i = 0; i <= 40; i++) {
+		calls[i] = (struct host_call){i, hs_now_ns() + HS_MS};
+		OK(client_launch(&cuda, stream, i < 40 ? HS_MS : SIM_FAULT));
+		OK(cuda.cuLaunchHostFunc(stream, check_host_call, &calls[i]));
+		while (i < 40 && i % 5 != 3 && (functions_run <= i || (i == 39 && functions_running)))
+			usleep(100);
+	}
+	usleep(5 * SIM_CALLBACK_DELAY_NS / 1000);
+	CHECK_EQUAL(functions_run, 40);
+	CHECK_EQUAL(cuda.cuLaunchHostFunc(stream, NULL, NULL), SIM_INVALID_VALUE);
 }
 
 TEST(a_call_that_the_driver_lacks_is_not_found)

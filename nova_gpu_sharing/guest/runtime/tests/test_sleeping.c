@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -77,6 +78,35 @@ TEST(a_full_launch_queue_sleeps_under_adaptive)
 	start_cuda(13000, 0);
 	if (policy_is("adaptive"))
 		EVENTUALLY(launches_sleep());
+}
+
+static void note_thread(void *ran_on)
+{
+	char name[16];
+
+	pthread_getname_np(pthread_self(), name, sizeof(name));
+	*(_Atomic(const char *) *)ran_on = strcmp(name, "hybrid-sync") ? "driver" : "runtime";
+}
+
+static bool host_function_runs_early(void)
+{
+	_Atomic(const char *) ran_on = NULL;
+
+	OK(client_launch(&cuda, stream, 2 * HS_MS));
+	OK(cuda.cuLaunchHostFunc(stream, note_thread, &ran_on));
+	while (!ran_on)
+		usleep(500);
+	return !strcmp(ran_on, "runtime");
+}
+
+TEST(only_adaptive_runs_a_host_function_before_the_driver_would)
+{
+	start_cuda(13000, 0);
+	if (policy_is("adaptive"))
+		EVENTUALLY(host_function_runs_early());
+	else
+		for (int i = 0; i < 5; i++)
+			CHECK(!host_function_runs_early());
 }
 
 TEST(queries_between_other_work_are_not_delayed)

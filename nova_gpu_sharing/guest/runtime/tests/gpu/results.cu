@@ -155,6 +155,29 @@ static void captures()
 	}
 }
 
+static void host_functions()
+{
+	static std::atomic<int> calls, early;
+	const cudaHostFn_t function = [](void *) {
+		early += pinned[0] != calls + 1;
+		calls++;
+		// The next kernel must wait for the whole function.
+		usleep(calls % 4 ? 0 : 1000);
+		early += pinned[0] != calls;
+	};
+
+	*pinned = calls = 0;
+	for (int i = 1; i <= 100; i++) {
+		count_slowly<<<1, 1, 0, stream>>>(pinned, MS / 3);
+		cudaLaunchHostFunc(stream, function, nullptr);
+		while (i % 10 != 5 && calls < i)
+			usleep(20);
+	}
+	SHOW(cudaStreamSynchronize(stream));
+	SHOW(calls);
+	SHOW(early);
+}
+
 static void signals_and_fork()
 {
 	static volatile sig_atomic_t signals;
@@ -181,23 +204,32 @@ static void sticky_fault()
 	SHOW(cudaGetLastError());
 }
 
-int main()
+static void start()
 {
-	unsigned int flags;
-
-	alarm(60);
-	setlinebuf(stdout);
 	SHOW(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
 	cudaStreamCreateWithFlags(&captured, cudaStreamNonBlocking);
 	cudaEventCreate(&event);
 	cudaMalloc(&counter, sizeof(*counter));
 	cudaMalloc(&buffer, sizeof(pageable));
 	cudaMallocHost(&pinned, 2 * sizeof(*pinned));
+}
+
+int main()
+{
+	unsigned int flags;
+
+	alarm(60);
+	setlinebuf(stdout);
+	start();
 	waits_end_after_their_work();
 	default_stream();
 	calls_that_do_not_wait();
 	bad_arguments();
 	captures();
+	host_functions();
+	SHOW(cudaDeviceReset());
+	start();
+	host_functions();
 	signals_and_fork();
 	SHOW((cudaGetDeviceFlags(&flags), flags));
 	sticky_fault();

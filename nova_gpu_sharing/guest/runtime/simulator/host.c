@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: Apache-2.0
+/* What a stream does to the host: writes to its memory, and functions. */
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "os/clock.h"
+#include "simulator/gpu.h"
+
+struct job {
+	int64_t after_ns;
+	CUhostFn function;
+	void *data;
+	uint32_t value;
+	/* Its turn among the functions, or the turn that a write waits for. */
+	long turn;
+};
+
+static atomic_long functions_queued, functions_done;
+
+static void *run(void *argument)
+{
+	const struct job job = *(struct job *)argument;
+
+	free(argument);
+	if (sim_wait(job.after_ns, true))
+		return NULL;
+	if (job.function)
+		sim_wait(hs_now_ns() + SIM_CALLBACK_DELAY_NS, true);
+	while (functions_done < job.turn)
+		usleep(50);
+	if (job.function) {
+		job.function(job.data);
+		functions_done++;
+	} else {
+		atomic_store((_Atomic uint32_t *)job.data, job.value);
+	}
+	return NULL;
+}
+
+static CUresult start(CUstream stream, struct job job)
+{
+	struct job *copy = malloc(sizeof(job));
+	pthread_t thread;
+
+	*copy = job;
+	copy->after_ns = sim_stream_end_ns(sim_stream(stream));
+	pthread_create(&thread, NULL, run, copy);
+	pthread_detach(thread);
+	return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data)
+{
+	if (!function)
+		return SIM_INVALID_VALUE;
+	return start(stream,
+		     (struct job){.function = function, .data = data, .turn = functions_queued++});
+}
+
+CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr address, uint32_t value,
+				 unsigned int flags)
+{
+	(void)flags;
+	return start(stream, (struct job){
+				     .data = (void *)address, .value = value, .turn = functions_queued});
+}

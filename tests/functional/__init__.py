@@ -1,3 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-# Nova picks eventlet or threads here, before anything else is imported.
-import nova.tests.functional  # noqa: F401
+from nova import monkey_patch
+
+# Eventlet or threads must be picked before anything else is imported.
+monkey_patch.patch()

@@ -14,6 +14,7 @@ from nova.virt import hardware
 
 from nova_gpu_sharing import planning
 from nova_gpu_sharing import scheduler  # noqa: F401 (before Nova mocks uname)
+from nova_gpu_sharing import summary
 from nova_gpu_sharing.cli import compute_host
 from nova_gpu_sharing.cli import config
 from nova_gpu_sharing.cli import main
@@ -23,6 +24,7 @@ from nova_gpu_sharing.virt import domain as domains
 from nova_gpu_sharing.virt import driver
 from nova_gpu_sharing.virt import hypervisor
 from tests.functional import fake_host
+from tests.functional import native_threads
 
 CONF = nova.conf.CONF
 
@@ -88,6 +90,7 @@ class TestCase(base.ServersTestBase):
         self.flags(allow_resize_to_same_host=True)
         self.flags(cores=-1, instances=-1, group="quota")
         self.flags(wait_soft_reboot_seconds=1, group="libvirt")
+        self.useFixture(native_threads.Fixture())
         super().setUp()
         self.kernel = self.useFixture(fake_host.Kernel())
         # Tests take each step themselves, and none may swallow an error.
@@ -205,6 +208,11 @@ class TestCase(base.ServersTestBase):
 
     def view(self, host="host1"):
         return self.computes[host].driver._controller.view
+
+    def summary(self, host="host1"):
+        """What the host would publish now."""
+        resources = self.computes[host].driver.get_available_resource(host)
+        return summary.loads(resources["stats"][summary.STATS_KEY])
 
     def writes(self):
         return [

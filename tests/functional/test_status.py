@@ -77,7 +77,7 @@ class StatusTest(base.TestCase):
         )
 
         text = self.output("status", "-f", "csv")
-        first = next(csv.DictReader(io.StringIO(text)))
+        first = next(csv.DictReader(io.StringIO(text), escapechar="\\"))
         self.assertEqual(
             "'" + NAME.replace("\u202e", r"\u202e"), first["Name"]
         )

@@ -35,7 +35,7 @@ class Server:
             flavor_id=flavor,
             image_id=lab.api.image.find_image(image_name, False).id,
             networks="none",
-            **more,
+            **{key: value for key, value in more.items() if value},
         )
         return cls(lab, server.id)
 

@@ -16,9 +16,13 @@ hybrid-sync status
 
 stty -echo
 echo "The guest is up."
-while :; do
-    read -r token command || continue
-    echo "$token begin"
-    sh -c "$command" </dev/null
-    printf '\n%s end %s\n' "$token" $?
-done
+# Not in init itself: each orphan that it reaps would interrupt a write.
+(
+    while read -r token command; do
+        [ -n "$token" ] || continue
+        echo "$token begin"
+        sh -c "$command" </dev/null
+        printf '\n%s end %s\n' "$token" $?
+    done
+)
+poweroff -f

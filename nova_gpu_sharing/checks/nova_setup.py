@@ -56,7 +56,8 @@ def driver(config: cfg.ConfigOpts) -> Iterator[findings.Finding]:
             f"[libvirt] virt_type is {config.libvirt.virt_type}. "
             f"Set it to kvm."
         )
-    if (path := inventory.release_file(config)).exists():
+    if inventory.is_released(config):
+        path = inventory.release_file(config)
         yield findings.failure(
             f"This host was released, so the driver acts as the stock one. "
             f"Delete {path} and restart nova-compute."

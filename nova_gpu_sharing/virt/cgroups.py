@@ -5,6 +5,7 @@ Reading them takes no privilege.
 """
 
 from collections.abc import Mapping
+import contextlib
 import dataclasses
 import pathlib
 
@@ -76,8 +77,10 @@ def find(controller: str = "cpu") -> Hierarchy | None:
         root = pathlib.Path(where)
         if kind == "cgroup" and controller in options.split(","):
             return Hierarchy(root, planning.Cgroup.V1)
-        if kind == "cgroup2":
-            controllers = (root / "cgroup.controllers").read_text()
-            if controller in controllers.split():
+        # A container's mount of it may be hidden, or closed to us.
+        with contextlib.suppress(OSError):
+            if kind == "cgroup2" and controller in (
+                (root / "cgroup.controllers").read_text().split()
+            ):
                 return Hierarchy(root, planning.Cgroup.V2)
     return None

@@ -39,9 +39,8 @@ class GpuSharingDriver(libvirt_driver.LibvirtDriver):  # type: ignore[misc]
         super().__init__(*args, **kwargs)
         self._controller: controller.Controller | None = None
         self._loop = loop.Loop(self._step, CONF.gpu_sharing.control_interval)
-        self._release_file = inventory.release_file(CONF)
         # Nova reads provider config files once, at start-up.
-        self._reports_inventory = not inventory.is_in_provider_config(CONF)
+        self._provider_config = inventory.ProviderConfig(CONF)
 
     def init_host(self, host: str) -> None:
         super().init_host(host)
@@ -52,11 +51,11 @@ class GpuSharingDriver(libvirt_driver.LibvirtDriver):  # type: ignore[misc]
                 "acts as a stock one. Mount it and restart nova-compute."
             )
             return
-        if self._release_file.exists():
+        if inventory.is_released(CONF):
             LOG.error(
                 "This host was released, so it acts as a stock one. To undo "
                 "that, delete %s and restart nova-compute.",
-                self._release_file,
+                inventory.release_file(CONF),
             )
             return
         self._controller = controller.Controller(
@@ -95,14 +94,14 @@ class GpuSharingDriver(libvirt_driver.LibvirtDriver):  # type: ignore[misc]
     ) -> None:
         super().update_provider_tree(provider_tree, nodename, *args, **kwargs)
         active = self._active_controller()
-        if self._reports_inventory:
+        node = provider_tree.data(nodename)
+        if not self._provider_config.declares_inventory([nodename, node.uuid]):
             offer = inventory.offer(
                 len(self._get_vcpu_available()),
                 CONF.gpu_sharing.guarantee_fraction if active else 0,
             )
-            current = provider_tree.data(nodename).inventory
             provider_tree.update_inventory(
-                nodename, {**current, specs.RESOURCE_CLASS: offer}
+                nodename, {**node.inventory, specs.RESOURCE_CLASS: offer}
             )
         if active:
             provider_tree.add_traits(nodename, specs.TRAIT)
@@ -166,7 +165,7 @@ class GpuSharingDriver(libvirt_driver.LibvirtDriver):  # type: ignore[misc]
 
     def _active_controller(self) -> controller.Controller | None:
         # 'nova-gpu-sharing release' may run while nova-compute does.
-        if self._controller and self._release_file.exists():
+        if self._controller and inventory.is_released(CONF):
             LOG.warning("This host was released; it now acts as a stock one.")
             self._controller = None
         return self._controller

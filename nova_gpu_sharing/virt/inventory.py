@@ -6,6 +6,8 @@ So a released host declares ours in a provider config file, which the stock
 driver reports. That file is also what tells this driver to stand down.
 """
 
+from collections.abc import Sequence
+import os
 import pathlib
 from typing import Any
 
@@ -41,23 +43,41 @@ def release_file(config: cfg.ConfigOpts) -> pathlib.Path:
     return pathlib.Path(config.compute.provider_config_location, _FILE_NAME)
 
 
-def is_in_provider_config(
-    config: cfg.ConfigOpts, node_ids: list[str] | None = None
-) -> bool:
-    """Whether a provider config file declares the inventory."""
-    providers = _providers(config)
-    return any(
-        specs.RESOURCE_CLASS in inventory
-        for name in (providers if node_ids is None else node_ids)
-        for inventory in providers[name]
-        .get("inventories", {})
-        .get("additional", [])
-    )
+def is_released(config: cfg.ConfigOpts) -> bool:
+    # Unlike pathlib, this does not raise for a directory it may not read.
+    return os.path.exists(release_file(config))
+
+
+class ProviderConfig:
+    """The provider config files as they are now."""
+
+    def __init__(self, config: cfg.ConfigOpts) -> None:
+        self._entries = provider_config.get_provider_configs(
+            config.compute.provider_config_location
+        )
+
+    def file_for(self, node_ids: Sequence[str]) -> str | None:
+        """:param node_ids: A compute node's name and UUID."""
+        return self._entry(node_ids).get("__source_file")
+
+    def declares_inventory(self, node_ids: Sequence[str]) -> bool:
+        inventories = self._entry(node_ids).get("inventories", {})
+        return any(
+            specs.RESOURCE_CLASS in inventory
+            for inventory in inventories.get("additional", [])
+        )
+
+    def _entry(self, node_ids: Sequence[str]) -> dict[str, Any]:
+        # Nova reads one entry for a node, and prefers one that names it.
+        for name in (*node_ids, _THIS_NODE):
+            if name in self._entries:
+                return dict(self._entries[name])
+        return {}
 
 
 def hand_over(
     config: cfg.ConfigOpts,
-    node_ids: list[str],
+    node_ids: Sequence[str],
     inventory: dict[str, int | float],
 ) -> pathlib.Path:
     """Write the release file.
@@ -68,23 +88,23 @@ def hand_over(
     if path.exists():
         return path
     additional = {"additional": [{specs.RESOURCE_CLASS: inventory}]}
-    # Nova reads one entry for a node, and prefers one that names it.
-    existing = _providers(config)
-    entries = [name for name in (*node_ids, _THIS_NODE) if name in existing]
+    existing = ProviderConfig(config)
     providers = []
-    if not entries:
+    if (theirs := existing.file_for(node_ids)) is None:
         providers.append(
             {"identification": {"uuid": _THIS_NODE}, "inventories": additional}
         )
-    elif not is_in_provider_config(config, entries[:1]):
+    elif not existing.declares_inventory(node_ids):
         raise Conflict(
-            f"{path.parent / existing[entries[0]]['__source_file']} already "
+            f"{path.parent / theirs} already "
             f"describes this node, and Nova allows only one such entry. Add "
             f"this to that entry and run the command again:\n\n"
             + yaml.safe_dump({"inventories": additional})
         )
     document = {"meta": {"schema_version": "1.0"}, "providers": providers}
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.parent.exists():
+        path.parent.mkdir(parents=True)
+        path.parent.chmod(0o755)  # nova-compute is not root
     # Nova must never find half a file.
     partial = path.with_suffix(".partial")
     partial.write_text(
@@ -95,11 +115,3 @@ def hand_over(
     partial.chmod(0o644)
     partial.replace(path)
     return path
-
-
-def _providers(config: cfg.ConfigOpts) -> dict[str, Any]:
-    return dict(
-        provider_config.get_provider_configs(
-            config.compute.provider_config_location
-        )
-    )

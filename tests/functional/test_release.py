@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Going back to the stock driver with instances running."""
 
+import os
 import pathlib
 
 import fixtures
@@ -115,6 +116,14 @@ class ReleaseTest(base.TestCase):
         self.restart_host()
         self.settle()
         self.assertEqual([6, 8, 10], self.cpus(self.server))
+
+    def test_nova_can_read_the_file_whatever_the_umask(self):
+        path = inventory.release_file(base.CONF)
+        path.parent.rmdir()
+        self.addCleanup(os.umask, os.umask(0o077))
+        self.release()
+        modes = [p.stat().st_mode & 0o777 for p in (path.parent, path)]
+        self.assertEqual([0o755, 0o644], modes)
 
     def test_operators_own_provider_config_is_not_overridden(self):
         def write(**more):

@@ -47,7 +47,10 @@ class CgroupsTest(testtools.TestCase):
 
     def test_unified_host(self):
         self.write("cgroup.controllers", "cpuset cpu io\n")
-        self.assertEqual(self.hierarchy, self.find(f"{self.root} cgroup2 rw"))
+        self.assertEqual(
+            self.hierarchy,
+            self.find("/gone cgroup2 rw", f"{self.root} cgroup2 rw"),
+        )
 
     @ddt.data((SYSTEMD, "/libvirt"), (PLAIN, ""))
     @ddt.unpack

@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The sample alert rules, evaluated by Prometheus's own tool."""
+
+import pathlib
+import shutil
+import subprocess
+
+import ddt
+import fixtures
+import testtools
+import yaml
+
+RULES = pathlib.Path(__file__).parents[2] / "etc/prometheus/alerts.yaml"
+
+
+def series(name, values, **labels):
+    labels = {"instance": "host", "uuid": "u", **labels}
+    selector = ",".join(f'{key}="{value}"' for key, value in labels.items())
+    return {
+        "series": f"nova_gpu_sharing_{name}{{{selector}}}",
+        "values": values,
+    }
+
+
+@ddt.ddt
+class AlertsTest(testtools.TestCase):
+    @ddt.data(
+        ("sleeps", 0.2, 0.01, 0.0, 0, []),
+        ("spins at its quota", 0.5, 0.5, 0.48, 0, []),
+        ("waits a little", 0.2, 0.15, 0.0, 0, ["DelayHigh"]),
+        ("is starved", 0.3, 0.7, 0.0, 0, ["DelayHigh", "GuaranteeMissed"]),
+        ("has drifted", 0.2, 0.0, 0.0, 2, ["Drift"]),
+    )
+    @ddt.unpack
+    def test_vcpu_that(self, what, run, delay, throttled, drift, expected):
+        if not shutil.which("promtool"):
+            self.skipTest("promtool is not installed")
+        counters = {"run": run, "delay": delay, "throttled": throttled}
+        case = {
+            "interval": "1m",
+            "input_series": [
+                series("vcpu_guarantee_cpus", "0.5+0x30"),
+                series("boosted", "1+0x30"),
+                series("drift", f"{drift}+0x30"),
+                *(
+                    series(f"vcpu_{n}_seconds_total", f"0+{60 * v}x30", vcpu=0)
+                    for n, v in counters.items()
+                ),
+            ],
+            "promql_expr_test": [
+                {
+                    "expr": 'sum by (alertname) (ALERTS{alertstate="firing"})',
+                    "eval_time": "25m",
+                    "exp_samples": [
+                        {
+                            "labels": f'{{alertname="GpuSharing{n}"}}',
+                            "value": 1,
+                        }
+                        for n in expected
+                    ],
+                }
+            ],
+        }
+        path = pathlib.Path(self.useFixture(fixtures.TempDir()).path, "t.yaml")
+        path.write_text(
+            yaml.safe_dump({"rule_files": [str(RULES)], "tests": [case]})
+        )
+        result = subprocess.run(
+            ["promtool", "test", "rules", path], capture_output=True, text=True
+        )
+        self.assertEqual(0, result.returncode, result.stdout + result.stderr)

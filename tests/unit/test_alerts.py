@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
-"""The sample alert rules, evaluated by Prometheus's own tool."""
+"""The sample alert rules and dashboard, evaluated by Prometheus's own tool."""
 
+import json
 import pathlib
 import shutil
 import subprocess
@@ -10,7 +11,8 @@ import fixtures
 import testtools
 import yaml
 
-RULES = pathlib.Path(__file__).parents[2] / "etc/prometheus/alerts.yaml"
+ETC = pathlib.Path(__file__).parents[2] / "etc"
+RULES = ETC / "prometheus/alerts.yaml"
 
 
 def series(name, values, **labels):
@@ -33,11 +35,8 @@ class AlertsTest(testtools.TestCase):
     )
     @ddt.unpack
     def test_vcpu_that(self, what, run, delay, throttled, drift, expected):
-        if not shutil.which("promtool"):
-            self.skipTest("promtool is not installed")
         counters = {"run": run, "delay": delay, "throttled": throttled}
         case = {
-            "interval": "1m",
             "input_series": [
                 series("vcpu_guarantee_cpus", "0.5+0x30"),
                 series("boosted", "1+0x30"),
@@ -61,6 +60,52 @@ class AlertsTest(testtools.TestCase):
                 }
             ],
         }
+        self.evaluate(case)
+
+    def test_each_panel_shows_the_instance_by_name(self):
+        dashboard = json.loads((ETC / "grafana/dashboard.json").read_text())
+        queries = [
+            target["expr"]
+            .replace("$host", "host")
+            .replace("$__rate_interval", "5m")
+            for panel in dashboard["panels"]
+            for target in panel["targets"]
+        ]
+        self.evaluate(
+            {
+                "input_series": [
+                    series(
+                        "instance_info",
+                        "1+0x9",
+                        name="job",
+                        **{"class": "latency"},
+                    ),
+                    *(
+                        series(n, "1+0x9")
+                        for n in ("boosted", "drift", "entitlement_cpus")
+                    ),
+                    *(
+                        series(f"vcpu_{n}_seconds_total", "0+9x9", vcpu=0)
+                        for n in ("run", "delay", "throttled")
+                    ),
+                ],
+                "promql_expr_test": [
+                    {
+                        "expr": f"count by (name) ({query})",
+                        "eval_time": "9m",
+                        "exp_samples": [
+                            {"labels": '{name="job"}', "value": 1}
+                        ],
+                    }
+                    for query in queries
+                ],
+            }
+        )
+
+    def evaluate(self, case):
+        if not shutil.which("promtool"):
+            self.skipTest("promtool is not installed")
+        case = {"interval": "1m", **case}
         path = pathlib.Path(self.useFixture(fixtures.TempDir()).path, "t.yaml")
         path.write_text(
             yaml.safe_dump({"rule_files": [str(RULES)], "tests": [case]})

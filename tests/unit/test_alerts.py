@@ -15,11 +15,11 @@ ETC = pathlib.Path(__file__).parents[2] / "etc"
 RULES = ETC / "prometheus/alerts.yaml"
 
 
-def series(name, values, **labels):
+def series(metric, values, **labels):
     labels = {"instance": "host", "uuid": "u", **labels}
     selector = ",".join(f'{key}="{value}"' for key, value in labels.items())
     return {
-        "series": f"nova_gpu_sharing_{name}{{{selector}}}",
+        "series": f"nova_gpu_sharing_{metric}{{{selector}}}",
         "values": values,
     }
 

@@ -14,8 +14,10 @@ static _Thread_local struct hs_backlog backlog;
 /* Returns whether the stream ran dry. */
 static bool rest(struct hs_target stream, int64_t until_ns)
 {
-	const struct hs_probe probe = {.target = stream};
+	struct hs_probe probe;
 
+	if (!hs_probe_open(&probe, stream))
+		return false;
 	while (!hs_capture_is_open()) {
 		if (!hs_probe_is_busy(&probe))
 			return true;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "hooks/probe.h"
 
+#include "hooks/capture.h"
+
 unsigned int hs_event_flags(unsigned int flags)
 {
 	/* Only an event made for it can block. No call reveals an event's flags. */
@@ -38,8 +40,11 @@ bool hs_probe_mark(struct hs_probe *probe)
 bool hs_probe_open(struct hs_probe *probe, struct hs_target target)
 {
 	*probe = (struct hs_probe){.target = target};
-	if (target.kind != HS_CONTEXT)
+	if (target.kind == HS_EVENT)
 		return true;
+	/* A later driver may begin a capture through a call that is not hooked. */
+	if (target.kind == HS_STREAM)
+		return !hs_stream_is_capturing(target.handle);
 	if (hs_driver.cuCtxRecordEvent)
 		return hs_probe_mark(probe);
 	/* Before CUDA 12.5, the default stream is the one part that is safe to watch. */

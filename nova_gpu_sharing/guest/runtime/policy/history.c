@@ -50,10 +50,15 @@ static void summarise(struct hs_history *history)
 	forecast->from_launch = launch[upper] - launch[lower] <= wait[upper] - wait[lower];
 
 	const uint32_t *sorted = forecast->from_launch ? launch : wait;
+	const int64_t spread_ns = sorted[upper] - sorted[lower];
+	unsigned int usual = 0;
 
+	while (sorted[usual] < sorted[lower] - 2 * spread_ns)
+		usual++;
 	forecast->known = true;
 	/* The next time may be shorter than any yet, by about the gap between samples. */
-	forecast->earliest_ns = sorted[0] - (int64_t)(sorted[upper] - sorted[lower]) / 8;
+	forecast->earliest_ns = sorted[0] - spread_ns / 8;
+	forecast->earliest_usual_ns = sorted[usual] - spread_ns / 8;
 	forecast->lower_quartile_ns = sorted[lower];
 	forecast->upper_quartile_ns = sorted[upper];
 	forecast->longest_wait_ns = wait[history->count - 1];

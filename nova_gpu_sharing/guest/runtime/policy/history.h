@@ -14,6 +14,8 @@ struct hs_forecast {
 	/* The driver may be left to spin through the end of this work. */
 	bool trusted;
 	int64_t earliest_ns;
+	/* The same, but for times that lie far below the rest. */
+	int64_t earliest_usual_ns;
 	int64_t lower_quartile_ns;
 	int64_t upper_quartile_ns;
 	/* These two always count from the start of the wait. */

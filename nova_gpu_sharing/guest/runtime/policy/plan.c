@@ -18,6 +18,7 @@
 #define LONG_NAP_DIVISOR 160
 #define SHORTEST_NAP_NS (16 * HS_US)
 #define LONGEST_NAP_NS (2 * HS_MS)
+#define UNLIKELY_NAP_NS (100 * HS_US)
 #define NAP_AFTER_NS (200 * HS_US)
 
 /* Look at the GPU this often at least, in case the forecast is far too long. */
@@ -54,6 +55,8 @@ static void start_adaptive(struct hs_plan *plan)
 	if (!forecast->known)
 		return;
 	plan->earliest_ns = hs_min(origin_ns(situation) + forecast->earliest_ns, latest_ns);
+	plan->earliest_usual_ns =
+		hs_min(origin_ns(situation) + forecast->earliest_usual_ns, latest_ns);
 	/* Polling pays only where the work nearly always ends. */
 	if (upper_ns - lower_ns <= affordable_ns) {
 		plan->poll_from_ns = hs_min(lower_ns, latest_ns);
@@ -91,9 +94,10 @@ void hs_plan_start(struct hs_plan *plan, const struct hs_situation *situation,
 static struct hs_step sleep_towards(const struct hs_plan *plan, int64_t now_ns, int64_t target_ns)
 {
 	const int64_t span_ns = target_ns - now_ns;
+	const int64_t delay_ns = hs_wake_delay_ns(plan->wake, span_ns);
 
-	return (struct hs_step){
-		HS_DO_SLEEP, target_ns - LEAD_NS - hs_wake_delay_ns(plan->wake, span_ns), span_ns};
+	/* A CPU that is slow to wake has lost its caches too. */
+	return (struct hs_step){HS_DO_SLEEP, target_ns - delay_ns - LEAD_NS - delay_ns / 2, span_ns};
 }
 
 static struct hs_step nap(const struct hs_plan *plan, int64_t now_ns, int64_t limit_ns)
@@ -116,15 +120,23 @@ static struct hs_step next_adaptive(const struct hs_plan *plan, int64_t now_ns)
 	const struct hs_situation *situation = &plan->situation;
 	struct hs_step sleep = sleep_towards(plan, now_ns, plan->earliest_ns);
 	const int64_t length_ns = sleep.until_ns - now_ns;
+	const int64_t waited_ns = now_ns - situation->started_ns;
 
 	if (length_ns >= SHORTEST_SLEEP_NS) {
-		const int64_t check_ns =
-			hs_max(CHECK_EVERY_NS, (now_ns - situation->started_ns) / CHECK_DIVISOR);
+		const int64_t check_ns = hs_max(CHECK_EVERY_NS, waited_ns / CHECK_DIVISOR);
 
 		/* Split the last two sleeps evenly, so that neither is a sliver. */
 		if (length_ns > check_ns)
 			sleep.until_ns = now_ns + hs_min(check_ns, length_ns / 2);
 		return sleep;
+	}
+	/* The work seldom ends here, so a long nap adds little on average. */
+	sleep = sleep_towards(plan, now_ns, plan->earliest_usual_ns);
+	if (sleep.until_ns - now_ns >= SHORTEST_SLEEP_NS) {
+		const int64_t nap_ns = hs_max(UNLIKELY_NAP_NS, waited_ns / CHECK_DIVISOR);
+
+		return (struct hs_step){HS_DO_NAP, hs_min(sleep.until_ns, now_ns + nap_ns),
+					hs_min(sleep.span_ns, nap_ns)};
 	}
 	if (now_ns >= plan->poll_until_ns)
 		return nap(plan, now_ns, HS_NEVER);

@@ -46,6 +46,7 @@ struct hs_plan {
 	struct hs_situation situation;
 	struct hs_wake_model *wake;
 	int64_t earliest_ns;
+	int64_t earliest_usual_ns;
 	int64_t poll_from_ns;
 	int64_t poll_until_ns;
 	/* The last time the work was seen unfinished, and what was done then. */

@@ -143,6 +143,11 @@ static int64_t rarely_long(int i)
 	return i % 100 == 99 ? 100 * HS_MS : 20 * HS_US;
 }
 
+static int64_t sometimes_short(int i)
+{
+	return i % 10 ? between(1480 * HS_US, 1520 * HS_US) : between(20 * HS_US, 300 * HS_US);
+}
+
 static void learn(int64_t kernel_ns)
 {
 	usual_ns = kernel_ns;
@@ -207,6 +212,12 @@ TEST(a_rare_long_kernel_is_spun_through_only_once)
 	CHECK_SCORE(2000, rarely_long, 20, 50);
 }
 
+TEST(an_odd_short_kernel_does_not_cause_naps_all_the_way)
+{
+	score(200, sometimes_short);
+	CHECK_SCORE(1000, sometimes_short, 15, 100);
+}
+
 TEST(cpu_work_beside_the_kernel_does_not_upset_the_forecast)
 {
 	int64_t late_ns = 0, cpu_ns = 0;
@@ -220,7 +231,7 @@ TEST(cpu_work_beside_the_kernel_does_not_upset_the_forecast)
 		late_ns += cost.late_ns;
 		cpu_ns += cost.cpu_ns;
 	}
-	CHECK_WITHIN(late_ns / 500, 0, 2 * HS_US);
+	CHECK_WITHIN(late_ns / 500, 0, 3 * HS_US);
 	CHECK_WITHIN(cpu_ns / 500, 0, 30 * HS_US);
 }
 
@@ -228,7 +239,7 @@ TEST(a_slow_wake_up_is_learnt_and_unlearnt)
 {
 	wake_delay_ns = 200 * HS_US;
 	learn(HS_MS);
-	CHECK_SCORE(200, steady, 10, 150);
+	CHECK_SCORE(200, steady, 10, 200);
 	wake_delay_ns = 8 * HS_US;
 	learn(HS_MS);
 	CHECK_SCORE(200, steady, 5, 30);

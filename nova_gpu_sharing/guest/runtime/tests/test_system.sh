@@ -74,6 +74,11 @@ done
 expect 0 "$build/lib/hybrid-sync/libhybrid-sync.so
 $drivers/libcuda.so.580.1" realpath "${listed[@]}"
 
+# ldconfig, when it repairs links, leaves ours as they are.
+links=$(ls -l /var/lib/hybrid-sync)
+/sbin/ldconfig -n /var/lib/hybrid-sync
+expect 0 "$links" ls -l /var/lib/hybrid-sync
+
 # An upgrade needs no step at all; a move needs the one that the unit takes.
 install_driver "$drivers" 590.2
 expect 0 hooked "$linked"

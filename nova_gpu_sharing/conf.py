@@ -41,7 +41,8 @@ COMPUTE_OPTS = [
         max=100_000,
         help="The period, in microseconds, of the quota that holds a boosted "
         "instance to its entitlement. A longer one lets it burst for longer, "
-        "and makes both it and its neighbours wait longer afterwards.",
+        "and makes both it and its neighbours wait longer afterwards. An "
+        "instance entitled to over 90% of its vCPUs gets 100 ms.",
     ),
     cfg.IntOpt(
         "slice_us",

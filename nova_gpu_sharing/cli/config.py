@@ -2,6 +2,7 @@
 """Load nova.conf as Nova's own services do."""
 
 import argparse
+import sysconfig
 
 from oslo_config import cfg
 
@@ -17,9 +18,12 @@ def load(options: argparse.Namespace) -> cfg.ConfigOpts:
     try:
         import nova.conf
     except ImportError:
+        # Our nova/virt directory hides a Nova that is only in a finder.
+        site = sysconfig.get_path("purelib")
         raise CommandError(
-            "Nova is not installed for this Python. Install nova-gpu-sharing "
-            "where Nova is."
+            f"This Python cannot import Nova. Install nova-gpu-sharing where "
+            f"Nova is. If Nova is an editable install here, run: echo "
+            f"NOVA_CHECKOUT > {site}/nova-checkout.pth"
         ) from None
     config: cfg.ConfigOpts = nova.conf.CONF
     conf.register_opts(config)

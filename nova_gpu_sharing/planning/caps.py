@@ -55,11 +55,12 @@ def _beside_confined(
     host: model.Host, tenants: Sequence[model.Tenant], entitled: _Entitled
 ) -> Iterator[tuple[str, float]]:
     guarded = {
-        vcpu.node
+        host.node_of[min(cpus)]
         for tenant in tenants
-        if not tenant.is_latency and not tenant.is_idle
-        for vcpu in tenant.vcpus
-    } & host.nodes.keys()
+        if not tenant.is_latency
+        for cpus in entitled[tenant.uuid].vcpu_millicores
+        if cpus != host.shared
+    }
     if not guarded:
         return
     for tenant in tenants:

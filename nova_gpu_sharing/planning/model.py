@@ -106,6 +106,8 @@ class Tenant:
     own_quota: Bandwidth | None = None
     #: The state that feedback has chosen for a latency instance.
     boosted: bool = True
+    #: It keeps to its GPUs' nodes although it is not of the latency class.
+    follows_gpus: bool = False
 
     @property
     def is_latency(self) -> bool:
@@ -126,7 +128,7 @@ class Tenant:
 
 @dataclasses.dataclass(frozen=True)
 class Policy:
-    boost_weight_ratio: int = 40
+    boost_weight_ratio: int = 200
     boost_period_us: int = 10_000
     slice_ns: int = 100_000
 

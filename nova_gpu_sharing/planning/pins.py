@@ -70,6 +70,8 @@ def choose(
             pins[uuid][index] = single[seat.cpu]
         elif (node := seating.widen(seat)) is not None:
             pins[uuid][index] = host.nodes[node]
+    for (uuid, index), node in seating.follow(tenants):
+        pins[uuid][index] = host.nodes[node]
     return pins
 
 
@@ -195,6 +197,24 @@ class _Seating:
             return None
         self._board.book_node(node, seat.node_millicores)
         return node
+
+    def follow(
+        self, tenants: Sequence[model.Tenant]
+    ) -> Iterator[tuple[VcpuId, int]]:
+        """The node of each unpinned vCPU that can float near its GPU.
+
+        Being near is not worth waiting for, so a node takes no more of these
+        than it has CPUs.
+        """
+        room = {node: len(cpus) for node, cpus in self._host.nodes.items()}
+        for tenant in tenants:
+            if tenant.follows_gpus and not tenant.is_latency:
+                for seat in _seats(self._host, tenant):
+                    if not seat.others or not room[seat.homes[0]]:
+                        continue
+                    if (node := self.widen(seat)) is not None:
+                        room[node] -= 1
+                        yield seat.id, node
 
     def _keep(self, seat: _Seat) -> bool:
         cpu = seat.was_on

@@ -56,6 +56,6 @@ def _emulator_pin(
     if tenant.vcpus[0].node is not None:
         return None  # Nova follows hw:emulator_threads_policy
     near = [host.nodes[n] for n in tenant.gpu_nodes if n in host.nodes]
-    if tenant.is_latency and near:
+    if (tenant.is_latency or tenant.follows_gpus) and near:
         return near[0].union(*near[1:])
     return host.shared

@@ -7,6 +7,12 @@ from nova_gpu_sharing.planning import model
 #: The smallest quota that the kernel takes.
 MIN_QUOTA_US = 1000
 
+#: The kernel counts a quota, and ends a neighbour's turn, at its ticks. With a
+#: short period, that holds a vCPU that is always busy to about this.
+_SHORT_PERIOD_MILLICORES = 900
+#: One tick at 250 Hz, as a part of the long period.
+_TICK_MILLICORES = 40
+
 
 def vcpu_ceiling_millicores(tenant: model.Tenant) -> float:
     """The most that one of its vCPUs may use."""
@@ -41,7 +47,7 @@ def boost(
     # The domain's quota would stop dedicated vCPUs with the rest.
     if not tenant.is_latency or tenant.dedicated_vcpus:
         return None
-    domain = _bandwidth(entitlement_millicores, policy.boost_period_us)
+    domain = _domain_quota(entitlement_millicores, len(tenant.vcpus), policy)
     if domain is None:
         return None
     asked = limit(tenant, policy)
@@ -56,6 +62,18 @@ def boost(
     period_us = asked.period_us if asked else policy.boost_period_us
     vcpu = _bandwidth(min(domain.millicores, *caps), period_us)
     return (domain, vcpu) if vcpu else None
+
+
+def _domain_quota(
+    millicores: float, vcpus: int, policy: model.Policy
+) -> model.Bandwidth | None:
+    if millicores <= vcpus * _SHORT_PERIOD_MILLICORES:
+        return _bandwidth(millicores, policy.boost_period_us)
+    if round(millicores) >= vcpus * specs.MILLICORES_PER_CPU:
+        # The vCPUs cannot use this extra, and now are never stopped. The
+        # quota stays for the sake of the emulator and I/O threads.
+        millicores += vcpus * _TICK_MILLICORES
+    return _bandwidth(millicores, specs.DEFAULT_PERIOD_US)
 
 
 def _bandwidth(millicores: float, period_us: int) -> model.Bandwidth | None:

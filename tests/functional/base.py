@@ -87,6 +87,8 @@ class TestCase(base.ServersTestBase):
             api_paste_config=f"{sys.prefix}/etc/nova/api-paste.ini",
             group="wsgi",
         )
+        # Low enough that only some tests have their weights scaled.
+        self.flags(boost_weight_ratio=40, group="gpu_sharing")
         self.flags(allow_resize_to_same_host=True)
         self.flags(cores=-1, instances=-1, group="quota")
         self.flags(wait_soft_reboot_seconds=1, group="libvirt")
@@ -251,9 +253,8 @@ class TestCase(base.ServersTestBase):
 
     def assertBoosted(self, server, millicores=None):
         cputune = self.cputune(server)
-        self.assertEqual(10_000, cputune.domain_quota.period_us)
-        if millicores is not None:
-            self.assertEqual(millicores, cputune.domain_quota.millicores)
+        usable = min(cputune.domain_quota.millicores, 1000 * len(cputune.pins))
+        self.assertEqual(millicores or usable, usable)
         cgroup = self.connection(self.host_of(server)).cgroup
         self.assertGreaterEqual(cputune.weight, 20 * cgroup.default_weight)
 

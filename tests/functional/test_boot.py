@@ -13,6 +13,7 @@ GPU_ON_NODE_1 = (base.GPU, base.GPU_CLASS, 1)
 
 class GpuFlavorTest(base.TestCase):
     def test_gpu_flavor_beside_cpu_tenants(self):
+        base.CONF.clear_override("boost_weight_ratio", "gpu_sharing")
         self.start_host(devices=[GPU_ON_NODE_1])
         neighbours = [self.boot(vcpus=8) for _ in range(4)]
         self.step()
@@ -42,8 +43,8 @@ class GpuFlavorTest(base.TestCase):
         self.settle()
         self.assertEqual(100_000, self.kernel.slice_ns(self.domain(server)))
         for neighbour in neighbours:
-            # 40 times 50 for each of its 3 vCPUs.
-            self.assertEqual(50, self.cputune(neighbour).weight)
+            # Scaled down, to leave room for the boost.
+            self.assertEqual(10, self.cputune(neighbour).weight)
             self.assertEqual(base.ALL_CPUS, self.cputune(neighbour).pins[0])
 
     def test_weights_follow_the_cgroup_version(self):

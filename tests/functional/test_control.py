@@ -239,7 +239,7 @@ class FaultTest(ControlTestCase):
         self.kernel.affinities[self.kernel.tid(self.job, 1)] = {9}
         self.settle()
         self.assertEqual(
-            [{"global_period": 10_000}, {"global_quota": 40_000}],
+            [{"global_period": 100_000}, {"global_quota": 416_000}],
             self.job.writes[-3:-1],
         )
         self.assertEqual("vcpupin", self.job.writes[-1][0])

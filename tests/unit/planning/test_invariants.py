@@ -63,6 +63,7 @@ def random_tenant(rng, uuid, host, tenants, fraction):
         node,
         own_weight=own_weight,
         gpu_nodes=tuple(sorted(rng.sample(range(4), rng.randint(0, 2)))),
+        follows_gpus=vcpus % 2 == 0,
     )
 
 
@@ -160,8 +161,10 @@ class InvariantsTest(testtools.TestCase):
                     host.allowed(vcpu.node),
                 )
                 self.assertTrue(cpus and cpus <= allowed)
-                if not tenant.is_latency:
-                    self.assertEqual(allowed, cpus)
+                if not tenant.is_latency and cpus != allowed:
+                    self.assertTrue(tenant.follows_gpus)
+                    near = [host.nodes.get(node) for node in tenant.gpu_nodes]
+                    self.assertIn(cpus, near)
 
     def check_guarantees_and_limits(self, host, tenants, plan):
         promised = {t.uuid: t.sharing.guarantee_millicores for t in tenants}
@@ -183,9 +186,11 @@ class InvariantsTest(testtools.TestCase):
             tuning = plan[tenant.uuid]
             if tuning.boosted:
                 self.assertTrue(tenant.is_latency and tenant.boosted)
+                usable = min(
+                    tuning.domain_quota.millicores, 1000 * len(tenant.vcpus)
+                )
                 self.assertLessEqual(
-                    tuning.domain_quota.millicores,
-                    tuning.entitlement_millicores + 0.5,
+                    usable, tuning.entitlement_millicores + 0.5
                 )
         # ...and what those quotas leave holds everyone else's.
         demand = {u: t.entitlement_millicores for u, t in plan.items()}
@@ -261,7 +266,7 @@ class InvariantsTest(testtools.TestCase):
             self.assertAlmostEqual(
                 tuning.entitlement_millicores,
                 1000 * tuning.weight / total,
-                delta=5,
+                delta=15,  # weights are rounded, and may be as low as 10
             )
 
     @ddt.data(*range(10))

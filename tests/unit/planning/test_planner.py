@@ -121,18 +121,18 @@ class WeightsAndQuotasTest(testtools.TestCase):
         def tuning(boosted):
             job = latency("a", guarantee=500, boosted=boosted)
             plan = planning.plan(host(), [job, *neighbours(3)])
-            self.assertEqual(100, plan["n0"].weight)
+            self.assertEqual(50, plan["n0"].weight)
             return plan["a"].weight, plan["a"].domain_quota
 
         self.assertEqual(
-            (4000, planning.Bandwidth(5000, 10_000)), tuning(True)
+            (10_000, planning.Bandwidth(5000, 10_000)), tuning(True)
         )
-        self.assertEqual((300, None), tuning(False))
+        self.assertEqual((150, None), tuning(False))
 
     def test_neighbours_are_scaled_together_to_make_room(self):
-        tenants = [latency("a", 8), tenant("b"), tenant("c", own_weight=200)]
+        tenants = [latency("a", 2), tenant("b"), tenant("c", own_weight=200)]
         plan = planning.plan(host(1, 8), tenants)
-        self.assertEqual([6400, 10, 20], [t.weight for t in plan.values()])
+        self.assertEqual([8000, 10, 20], [t.weight for t in plan.values()])
 
     def test_boost_gives_way_before_ratios_are_lost(self):
         tenants = [latency("a", 64), tenant("b"), tenant("c", own_weight=30)]
@@ -142,8 +142,20 @@ class WeightsAndQuotasTest(testtools.TestCase):
     def test_entitlement_too_small_for_a_quota_gets_no_boost(self):
         plan = planning.plan(host(), [latency("a"), *neighbours(10)])
         self.assertEqual(
-            (100, None), (plan["a"].weight, plan["a"].domain_quota)
+            (50, None), (plan["a"].weight, plan["a"].domain_quota)
         )
+
+    def test_nearly_whole_cpus_get_a_long_period(self):
+        for guarantee, quota in (
+            (900, (9000, 10_000)),
+            (950, (95_000, 100_000)),
+            (1000, (104_000, 100_000)),
+        ):
+            job = latency("a", guarantee=guarantee)
+            plan = planning.plan(host(), [job, *neighbours(3)])
+            self.assertEqual(
+                planning.Bandwidth(*quota), plan["a"].domain_quota
+            )
 
     def test_small_limit_gets_a_period_that_can_express_it(self):
         plan = planning.plan(host(), [latency("a", limit=1)])

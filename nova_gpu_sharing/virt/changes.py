@@ -69,7 +69,7 @@ def between(
 def stock_tuning(guest: tenants.Guest, host: planning.Host) -> planning.Tuning:
     """What stock Nova gives a running instance."""
     tenant = guest.tenant
-    repin = guest.uses_specs and tenant.is_latency
+    repin = guest.uses_specs
     return planning.Tuning(
         pins={v.index: host.allowed(v.node) for v in tenant.vcpus if repin},
         emulator_pin=host.shared if repin and not guest.domain.nodes else None,

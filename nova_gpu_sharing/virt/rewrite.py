@@ -25,7 +25,7 @@ def tuned(
         _set_bandwidth(root, "global_", tuning.domain_quota)
         if tuning.vcpu_quota:
             _set_bandwidth(root, "", tuning.vcpu_quota)
-        if guest.tenant.is_latency:
+        if guest.tenant.is_latency or guest.tenant.follows_gpus:
             _pin_all(root, guest.domain, tuning)
             _prefer_node(root, guest)
     return _format(root)

@@ -49,6 +49,7 @@ def describe(
         own_weight=own_weight,
         own_quota=own_quota,
         boosted=not domain.cputune.lifted,
+        follows_gpus=sharing is not None and bool(gpu_nodes),
     )
     return Guest(domain, tenant, sharing is not None, problem)
 

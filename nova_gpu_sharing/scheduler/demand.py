@@ -29,7 +29,6 @@ class Demand:
     #: In parts of what counts as high.
     network: float = 0.0
     guarantee_millicores: int = 0
-    is_latency: bool = False
     vgpus: int = 0
     #: Nova's requests for PCI devices, by alias and by port.
     pci_requests: tuple[Any, ...] = ()
@@ -54,10 +53,6 @@ class Demand:
     def is_demanding(self) -> bool:
         return sum(level >= 1 for level in self.levels) >= 2
 
-    @property
-    def has_devices(self) -> bool:
-        return bool(self.pci_requests or self.vgpus)
-
 
 def of(spec: Any) -> Demand:
     """:param spec: Nova's RequestSpec."""
@@ -79,7 +74,6 @@ def of(spec: Any) -> Demand:
         ),
         network=network / HIGH_NETWORK_KB_S,
         guarantee_millicores=sharing.guarantee_millicores,
-        is_latency=sharing.cpu_class is specs.Class.LATENCY,
         vgpus=sum(
             _amount(value)
             for key, value in extra_specs.items()

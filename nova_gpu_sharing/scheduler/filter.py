@@ -39,6 +39,9 @@ class GpuSharingFilter(filters.BaseHostFilter):  # type: ignore[misc]
             LOG.info("Refused: %s", error, instance_uuid=spec.instance_uuid)
             # Unlike an empty list, this reaches the user.
             raise exception.NoValidHost(reason=str(error)) from None
+        except Exception:
+            LOG.exception("Leaving this request to the other filters.")
+            return offered
 
         passed = _admit(offered, spec, sharing) if sharing else offered
         try:
@@ -51,15 +54,14 @@ class GpuSharingFilter(filters.BaseHostFilter):  # type: ignore[misc]
 def _admit(
     hosts: Sequence[Any], spec: Any, sharing: specs.Sharing
 ) -> list[Any]:
-    ours = list(filter(reports.runs_driver, hosts))
+    ours = reports.runs_driver(hosts)
     passed = ours
     refused: list[tuple[guarantees.Shortfall, str]] = []
     if sharing.guarantee_millicores and spec.numa_topology:
         rule = guarantees.NodeRule(spec, sharing.guarantee_millicores)
-        found = reports.read(ours, CONF.gpu_sharing.summary_max_age)
         passed = []
-        for host, report in zip(ours, found, strict=True):
-            if report and (shortfall := rule.apply(host, report)):
+        for host, is_known in zip(ours, _are_known(ours), strict=True):
+            if is_known and (shortfall := rule.apply(host)):
                 refused.append((shortfall, host.host))
             else:
                 passed.append(host)
@@ -98,9 +100,15 @@ def _choose_devices(hosts: Sequence[Any], spec: Any) -> None:
     # Here and not in the weigher, which Nova skips for a single host.
     if not (spec.pci_requests and spec.pci_requests.requests):
         return
+    if not CONF.filter_scheduler.pci_in_placement:
+        return
     hosts = [host for host in hosts if len(host.allocation_candidates) > 1]
-    locator = locality.Locator(demands.of(spec))
-    found = reports.read(hosts, CONF.gpu_sharing.summary_max_age)
-    for host, report in zip(hosts, found, strict=True):
-        if report:
-            locator.put_best_candidate_first(host, report)
+    if hosts:
+        locator = locality.Locator(demands.of(spec))
+        for host, is_known in zip(hosts, _are_known(hosts), strict=True):
+            if is_known:
+                locator.put_best_candidate_first(host)
+
+
+def _are_known(hosts: Sequence[Any]) -> Iterable[bool]:
+    return map(bool, reports.headers(hosts, CONF.gpu_sharing.summary_max_age))

@@ -38,11 +38,11 @@ class NodeRule:
         self._vcpu_millicores = guarantee_millicores / sum(vcpus)
         self._most_millicores = round(max(vcpus) * self._vcpu_millicores)
 
-    def apply(self, host: Any, report: summary.Summary) -> Shortfall | None:
+    def apply(self, host: Any) -> Shortfall | None:
         """Drop the candidates that fall short; say so if that is all."""
         if host.numa_topology is None:
             return None
-        room = self._room(host, report)
+        room = self._room(host)
         if min(room.values(), default=0) >= self._most_millicores:
             return None  # whichever nodes Nova picks
         kept, shortfalls = [], []
@@ -58,10 +58,11 @@ class NodeRule:
             host.allocation_candidates = kept
         return None
 
-    def _room(self, host: Any, report: summary.Summary) -> dict[int, float]:
+    def _room(self, host: Any) -> dict[int, float]:
         confined = {c.id: c.cpu_usage for c in host.numa_topology.cells}
-        room = {}
-        for node_id, cpus, _, vcpus, guaranteed, _, _ in report.nodes:
+        room: dict[int, float] = {}
+        for row in summary.node_rows(host.stats[summary.STATS_KEY]):
+            node_id, cpus, _, vcpus, guaranteed, _, _ = row
             if cpus:
                 # Nova's count follows every claim. What came since the
                 # summary is most likely more of this same flavor.

@@ -2,38 +2,34 @@
 """Foresee on which NUMA nodes a request's devices will be.
 
 The free devices come from Nova's own PCI pools, which follow every claim. The
-summary only says which of them are GPUs.
+summary says which of them are GPUs.
 """
 
 from collections.abc import Mapping, Sequence
-import operator
-from typing import Any
+from typing import Any, NamedTuple
 
 from nova.pci import stats as pci_stats
 from nova.pci import utils as pci_utils
 
+from nova_gpu_sharing import specs
 from nova_gpu_sharing import summary
 from nova_gpu_sharing.scheduler import demand as demands
 
 Pool = Mapping[str, Any]
 
-#: How many GPUs it gets; the load of their busiest node, from 0 to 1, or None
-#: if unknown; and how far its devices are from each other, from 0 to 1.
-Fit = tuple[int, float | None, float]
-
 #: A device of unknown node may be near or not.
-_MAYBE_APART = 0.5
+MAYBE_APART = 0.5
 #: GPUs on several nodes matter less than a GPU away from its RDMA device.
-_SPLIT = 0.25
+SPLIT = 0.25
 
 
-def free_gpus(host: Any, report: summary.Summary) -> int:
-    free, vendor_of = report.free_vgpus, report.gpu_vendors.get
-    if host.pci_stats is not None:
-        for pool in host.pci_stats.pools:
-            if vendor_of(pool["product_id"]) == pool["vendor_id"]:
-                free += pool["count"]
-    return free
+class Fit(NamedTuple):
+    #: The GPUs and vGPUs that the request takes.
+    gpus: int
+    #: How far apart its devices are, from 0 to 1.
+    apart: float
+    #: How much busier their busiest node is than the host, from -1 to 1.
+    node_excess: float
 
 
 class Locator:
@@ -43,71 +39,94 @@ class Locator:
         self._vgpus = demand.vgpus
         self._is_confined = demand.has_numa_topology
         self._requests = [_Request(r) for r in demand.pci_requests]
+        self._kinds: dict[str, tuple[Mapping[str, str], int]] = {}
+        several = len(self._requests) + bool(self._vgpus) > 1
+        #: For a host that has no summary.
+        self.guess = Fit(0, MAYBE_APART if several else 0.0, 0.0)
 
-    def fit(self, host: Any, report: summary.Summary) -> Fit:
-        """With the allocation candidate that Nova will claim."""
-        candidates = host.allocation_candidates
-        return self._fit(host, report, candidates[0] if candidates else None)
+    def count(self, host: Any) -> tuple[int, int]:
+        """The free PCI GPUs, and the GPUs and vGPUs that the request takes."""
+        section = summary.gpu_section(host.stats[summary.STATS_KEY])
+        if section not in self._kinds:
+            vendors = summary.gpu_vendors(section)
+            self._kinds[section] = vendors, self.fit(host).gpus
+        vendors, taken = self._kinds[section]
+        free = 0
+        for pool in host.pci_stats.pools:
+            if vendors.get(pool["product_id"]) == pool["vendor_id"]:
+                free += pool["count"]
+        return free, taken
 
-    def put_best_candidate_first(
-        self, host: Any, report: summary.Summary
-    ) -> None:
+    def put_best_candidate_first(self, host: Any) -> None:
         """With PCI in placement, the first candidate picks the devices."""
-
-        def rank(candidate: Any) -> tuple[float, float]:
-            _, load, apart = self._fit(host, report, candidate)
-            return apart, load or 0.0
-
         candidates = host.allocation_candidates
-        if len(candidates) > 1 and any(
-            request.providers(candidates[0]) for request in self._requests
-        ):
-            best = min(candidates, key=rank)
-            candidates.insert(0, candidates.pop(candidates.index(best)))
+        if any(request.providers(candidates[0]) for request in self._requests):
+            best = min(
+                range(len(candidates)), key=lambda n: self.fit(host, n)[1:]
+            )
+            candidates.insert(0, candidates.pop(best))
 
-    def _fit(self, host: Any, report: summary.Summary, candidate: Any) -> Fit:
-        pools = () if host.pci_stats is None else host.pci_stats.pools
-        vendor_of = report.gpu_vendors.get
+    def fit(self, host: Any, candidate_index: int = 0) -> Fit:
         gpus = self._vgpus
-        gpu_nodes: set[int | None] = set()
-        other_nodes: set[int | None] = set()
-        # Where Nova has a choice, one good node is enough.
-        is_choice = self._is_confined
+        if not gpus and not self._requests:
+            return Fit(0, 0.0, 0.0)
+        text = host.stats[summary.STATS_KEY]
+        rows = summary.node_rows(text)
+        vendors = summary.gpu_vendors(summary.gpu_section(text))
+        pools, candidates = host.pci_stats.pools, host.allocation_candidates
+        candidate = candidates[candidate_index] if candidates else None
+        gpu_nodes: list[int | None] = []
+        other_nodes: list[int | None] = []
         for request in self._requests:
             is_gpu = False
             for pool in request.pools(pools, candidate, self._is_confined):
-                is_gpu = vendor_of(pool["product_id"]) == pool["vendor_id"]
-                (gpu_nodes if is_gpu else other_nodes).add(pool["numa_node"])
+                is_gpu = vendors.get(pool["product_id"]) == pool["vendor_id"]
+                nodes = gpu_nodes if is_gpu else other_nodes
+                nodes.append(pool["numa_node"])
             if is_gpu:
                 gpus += request.count
         if self._vgpus:
             # Placement picks the parent device, and tells us only its UUID.
-            gpu_nodes.update(
+            gpu_nodes += [
                 None if node.id == summary.UNKNOWN_NODE else node.id
-                for node in report.nodes
+                for node in map(summary.Node._make, rows)
                 if node.free_vgpus
-            )
-        if not gpu_nodes:
-            return gpus, None, 0.0
+            ]
+        gpu_nodes, apart = self._apart(gpus, gpu_nodes, other_nodes)
+        return Fit(gpus, apart, _excess(rows, gpu_nodes))
 
-        if is_choice and gpu_nodes & other_nodes:
-            gpu_nodes = other_nodes = gpu_nodes & other_nodes
-        apart = 0.0
-        if other_nodes:
-            if None in gpu_nodes or None in other_nodes:
-                apart = _MAYBE_APART
-            else:
-                apart = len(gpu_nodes - other_nodes) / len(gpu_nodes)
-        if gpus > 1 and len(gpu_nodes) > 1 and not is_choice:
-            apart = max(apart, _SPLIT)
-        load = None
-        for node_id, cpus, headroom, _, _, _, _ in report.nodes:
-            if node_id in gpu_nodes:
-                # Without shared CPUs there, its vCPUs cannot be near.
-                used = 1 - headroom / cpus / 1000 if cpus else 1.0
-                if load is None or used > load:
-                    load = used
-        return gpus, load, apart
+    def _apart(
+        self, gpus: int, nodes: list[int | None], others: list[int | None]
+    ) -> tuple[list[int | None], float]:
+        """The nodes that the GPUs will be on, and how bad that is."""
+        if not nodes:
+            return nodes, 0.0
+        if others and (None in nodes or None in others):
+            return nodes, MAYBE_APART
+        near = [node for node in nodes if node in others] if others else nodes
+        if self._is_confined:
+            # Nova fits the instance and its devices to a node together.
+            return (near, 0.0) if near else (nodes, 1.0)
+        apart = 1 - len(near) / len(nodes)
+        if gpus > 1 and apart < SPLIT and nodes.count(nodes[0]) < len(nodes):
+            apart = SPLIT
+        return nodes, apart
+
+
+def _excess(
+    rows: Sequence[tuple[int, ...]], nodes: Sequence[int | None]
+) -> float:
+    all_cpus = all_headroom = 0
+    spare = []
+    for node_id, cpus, headroom, _, _, _, _ in rows:
+        all_cpus += cpus
+        all_headroom += headroom
+        if node_id in nodes:
+            # Without shared CPUs there, its vCPUs cannot be near.
+            spare.append(headroom / cpus if cpus else 0.0)
+    if not spare or not all_cpus:
+        return 0.0
+    return (all_headroom / all_cpus - min(spare)) / specs.MILLICORES_PER_CPU
 
 
 class _Request:
@@ -121,8 +140,9 @@ class _Request:
             for spec in request.spec
         ]
         self._keys = tuple({key for spec in self._specs for key in spec})
-        self._values = operator.itemgetter("vendor_id", *self._keys)
-        self._matches: dict[object, bool] = {}
+        self._matches: dict[tuple[object, ...], bool] = {}
+        products = {spec.get("product_id", "").lower() for spec in self._specs}
+        self._products = None if "" in products else products
         # Nova's names for the request groups of its devices.
         self._groups = [
             f"{request.request_id}-{index}" for index in range(self.count)
@@ -130,34 +150,28 @@ class _Request:
 
     def providers(self, candidate: Any) -> list[str]:
         """Empty unless placement tracks these devices."""
-        mappings = candidate["mappings"] if candidate else ()
-        if not self._groups or self._groups[0] not in mappings:
-            return []
-        return [mappings[group][0] for group in self._groups]
+        mappings = candidate["mappings"]
+        return [mappings[g][0] for g in self._groups if g in mappings]
 
     def pools(
         self, pools: Sequence[Pool], candidate: Any, every: bool
     ) -> list[Pool]:
         """Those that Nova will take from, or every one that it might."""
-        if providers := self.providers(candidate):
+        if candidate and (providers := self.providers(candidate)):
             return [pool for pool in pools if pool.get("rp_uuid") in providers]
-        found, wanted = [], self.count
+        found, wanted, products = [], self.count, self._products
         for pool in pools:
-            if pool["count"] and self._match(pool):
+            if products and pool["product_id"] not in products:
+                continue
+            # Nova's own test is slow, and a cloud has few kinds of device.
+            kind = tuple(map(pool.get, self._keys))
+            if kind not in self._matches:
+                self._matches[kind] = pci_utils.pci_device_prop_match(
+                    pool, self._specs
+                )
+            if self._matches[kind] and pool["count"]:
                 found.append(pool)
                 wanted -= pool["count"]
                 if wanted <= 0 and not every:
                     break
         return found
-
-    def _match(self, pool: Pool) -> bool:
-        # Nova's test is slow, and a cloud has few kinds of device.
-        try:
-            kind = self._values(pool)
-        except KeyError:
-            kind = tuple(map(pool.get, self._keys))
-        matches = self._matches.get(kind)
-        if matches is None:
-            matches = pci_utils.pci_device_prop_match(pool, self._specs)
-            self._matches[kind] = matches
-        return matches

@@ -3,6 +3,9 @@
 
 A summary is up to a minute old. Nova's own counts follow every claim and each
 instance of a multi-create, so the difference is load that is on its way.
+
+This runs for every host of every request, which is why it is one loop over
+plain tuples.
 """
 
 from collections.abc import Sequence
@@ -12,57 +15,59 @@ from nova_gpu_sharing import summary
 from nova_gpu_sharing.scheduler import demand as demands
 from nova_gpu_sharing.scheduler import locality
 
-#: The use of CPU, memory and network, and the load of the GPU's node, where 1
-#: is full; then the harm to GPU work, on the scale of 1 minus ability. A plain
-#: tuple, as a named one would cost a fifth of the weigher's time.
-Outlook = tuple[float, float, float, float, float]
+#: The GPUs that the request takes, those that it leaves, and how many of
+#: those it strands.
+Gpus = tuple[int, int, float]
 
-#: The harm of taking all of a request from what free GPUs need.
-STRANDING = 0.5
-#: Of leaving a host's GPUs partly used, which turns larger flavors away.
-FRAGMENTING = 0.1
-#: Of joining latency guests that wait for DELAYED_PERMILLE of their time.
-DELAYING = 0.3
-DELAYED_PERMILLE = 100
-#: Of putting a GPU and its RDMA device on different nodes.
-PARTING = 1.0
+#: The use of CPU, memory and network, where 1 is full; the part of their time
+#: that latency guests wait; and, on a host that has some, its GPUs.
+Outlook = tuple[float, float, float, float, Gpus | None]
 
 #: A new vCPU is taken to be this much busier than the cloud's average.
 CAUTION = 1.5
-#: The least that it is taken to use, in CPUs. An idle cloud says little.
-_LEAST_USE = 0.1
+#: The least that the average is taken to be. An idle cloud says little.
+_LEAST_VCPU_USE = 0.1
 #: A long run queue says that a host is full, but not by how much.
 _MOST_DELAY_PERMILLE = 500
+#: A request that strands no new GPU may still keep one stranded for longer.
+_PROLONGING = 0.5
+#: Other requests are on their way that nobody has seen yet. So one that leaves
+#: the GPUs nothing to spare counts as stranding this many, and a quarter of
+#: that when it leaves what RISK_SPARE more GPUs would need.
+RISK = 0.45
+RISK_SPARE = 1.0
+#: So many hosts give as good an average as all of them.
+_SAMPLE = 64
 
 
 def project(
     hosts: Sequence[Any],
-    reports: Sequence[summary.Summary | None],
+    headers: Sequence[summary.Header | None],
     demand: demands.Demand,
+    locator: locality.Locator,
 ) -> list[Outlook]:
-    vcpu_use, vcpu_network = _averages(reports)
+    vcpu_use, vcpu_network = _averages(headers)
     new_vcpu_use = vcpu_use * CAUTION
     own_use = max(
         demand.competing_vcpus * new_vcpu_use,
         demand.guarantee_millicores / 1000,
     )
     vcpus, ram_mb = demand.vcpus, demand.ram_mb
-    delaying = DELAYING / DELAYED_PERMILLE if demand.competing_vcpus else 0.0
-    locator = locality.Locator(demand) if demand.has_devices else None
 
-    outlooks = []
-    for host, report in zip(hosts, reports, strict=True):
+    outlooks: list[Outlook] = []
+    for host, header in zip(hosts, headers, strict=True):
         total_mb = host.total_usable_ram_mb or 1
-        if report is None:
+        if header is None:
             # Its instances are taken to be like the measured ones.
             cpu = host.vcpus_used * vcpu_use + own_use
-            cpu /= host.vcpus_total or cpu or 1
+            cpu = cpu / host.vcpus_total if host.vcpus_total else 0.0
             memory = 1 - (host.free_ram_mb - ram_mb) / total_mb
-            network = host.vcpus_used * vcpu_network
-            outlooks.append((cpu, memory, network, cpu, 0.0))
+            network = (host.vcpus_used + vcpus) * vcpu_network
+            outlooks.append((cpu, memory, network, 0.0, None))
             continue
 
         (
+            _,
             _,
             cpus,
             cpu_permille,
@@ -74,69 +79,96 @@ def project(
             known_vcpus,
             vcpus_per_gpu,
             ram_mb_per_gpu,
-            _,
-            _,
-            _,
-        ) = report
+            free_vgpus,
+        ) = header
         since = host.vcpus_used - known_vcpus
         coming = own_use + since * (new_vcpu_use if since > 0 else vcpu_use)
         coming = coming / cpus if cpus else 0.0
         if delay_permille > _MOST_DELAY_PERMILLE:
             delay_permille = _MOST_DELAY_PERMILLE
-        node = cpu = (cpu_permille + delay_permille) / 1000 + coming
-        harm = latency_delay_permille * delaying
-        if harm > DELAYING:
-            harm = DELAYING
 
+        gpus = None
         if ram_mb_per_gpu:
-            free_gpus = locality.free_gpus(host, report)
-            if locator:
-                gpus, load, apart = locator.fit(host, report)
-                free_gpus -= gpus
-                harm += PARTING * apart
-                if load is not None:
-                    node = load + coming
-                if gpus and free_gpus > 0:
-                    harm += FRAGMENTING * free_gpus / (free_gpus + gpus)
-            if free_gpus > 0:
-                # The part of the request that the free GPUs would miss.
-                spare_mb = (
-                    host.free_ram_mb
-                    + total_mb * (host.ram_allocation_ratio - 1)
-                    - free_gpus * ram_mb_per_gpu
-                )
-                spare_vcpus = (
-                    cpus * host.cpu_allocation_ratio
-                    - host.vcpus_used
-                    - free_gpus * vcpus_per_gpu
-                )
-                if spare_mb < ram_mb or spare_vcpus < vcpus:
-                    spare = min(spare_mb / ram_mb, spare_vcpus / vcpus)
-                    harm += STRANDING * (1 - spare if spare > 0 else 1)
+            left, taken = locator.count(host)
+            left += free_vgpus - taken
+            stranded = 0.0
+            if left > 0:
+                free_mb = total_mb * (host.ram_allocation_ratio - 1)
+                free_mb += host.free_ram_mb
+                free_vcpus = cpus * host.cpu_allocation_ratio - host.vcpus_used
+                # How many GPUs it could still serve afterwards.
+                served = (free_mb - ram_mb) / ram_mb_per_gpu
+                if (
+                    vcpus_per_gpu
+                    and free_vcpus - vcpus < served * vcpus_per_gpu
+                ):
+                    served = (free_vcpus - vcpus) / vcpus_per_gpu
+                if served >= left:
+                    margin = 1 + (served - left) / RISK_SPARE
+                    stranded = RISK / (margin * margin)
+                else:
+                    stranded = _stranded(
+                        left + taken,
+                        taken,
+                        (free_mb, ram_mb, ram_mb_per_gpu),
+                        (free_vcpus, vcpus, vcpus_per_gpu),
+                    )
+            gpus = taken, left, stranded
         outlooks.append(
             (
-                cpu,
+                (cpu_permille + delay_permille) / 1000 + coming,
                 memory_permille / 1000 + ram_mb / total_mb,
                 network_permille / 1000 + (since + vcpus) * vcpu_network,
-                node,
-                harm,
+                latency_delay_permille / 1000,
+                gpus,
             )
         )
     return outlooks
 
 
-def _averages(
-    reports: Sequence[summary.Summary | None],
-) -> tuple[float, float]:
+def ram_heaviness(
+    hosts: Sequence[Any],
+    outlooks: Sequence[Outlook],
+    demand: demands.Demand,
+) -> float:
+    """Its RAM per vCPU beside that on hosts without GPUs, from -1 to 1."""
+    used_mb = vcpus = 0
+    step = len(hosts) // _SAMPLE + 1
+    for host, outlook in zip(hosts[::step], outlooks[::step], strict=True):
+        if outlook[-1] is None:
+            used_mb += host.total_usable_ram_mb - host.free_ram_mb
+            vcpus += host.vcpus_used
+    if used_mb <= 0 or vcpus <= 0:
+        return 0.0
+    own, usual = demand.ram_mb / demand.vcpus, used_mb / vcpus
+    return (own - usual) / (own + usual)
+
+
+def _stranded(
+    free_gpus: int, taken: int, *resources: tuple[float, int, int]
+) -> float:
+    """How many more GPUs would be left without what they need.
+
+    :param resources: What is free, what is asked for, and what a GPU needs.
+    """
+    before, after = free_gpus, free_gpus - taken
+    for free, asked, needed in resources:
+        if needed:
+            before = min(before, int(free // needed))
+            after = min(after, int((free - asked) // needed))
+    return max(before - taken - after, _PROLONGING)
+
+
+def _averages(headers: Sequence[summary.Header | None]) -> tuple[float, float]:
     """The CPUs, and the part of a link, that the average vCPU uses."""
-    known = list(filter(None, reports))
-    vcpus = cpu_permille = network_permille = 0
-    # A few hundred hosts give as good an average as all.
-    for report in known[:: len(known) // 200 + 1]:
-        if report.measured_vcpus > 0:
-            vcpus += report.measured_vcpus
-            cpu_permille += report.cpu_permille * report.shared_cpus
-            network_permille += report.network_permille
+    known = list(filter(None, headers))
+    vcpus = millicores = link_permille = 0
+    for header in known[:: len(known) // _SAMPLE + 1]:
+        _, _, cpus, cpu, _, network, _, _, measured_vcpus, _, _, _, _ = header
+        if measured_vcpus:
+            vcpus += measured_vcpus
+            millicores += cpu * cpus
+            link_permille += network
     scale = 1000 * vcpus or 1
-    use = min(max(cpu_permille / scale, _LEAST_USE), 1.0)
-    return use, network_permille / scale
+    use = min(max(millicores / scale, _LEAST_VCPU_USE), 1.0)
+    return use, link_permille / scale

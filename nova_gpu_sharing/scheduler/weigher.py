@@ -11,7 +11,9 @@ from oslo_log import log as logging
 
 from nova_gpu_sharing import conf
 from nova_gpu_sharing.scheduler import ability
+from nova_gpu_sharing.scheduler import costs
 from nova_gpu_sharing.scheduler import demand as demands
+from nova_gpu_sharing.scheduler import locality
 from nova_gpu_sharing.scheduler import outlook
 from nova_gpu_sharing.scheduler import reports
 
@@ -24,9 +26,11 @@ LOG = logging.getLogger(__name__)
 _RUNNER_UP = 0.5
 #: A host that costs this much more than the best weighs half as much.
 _HALF_COST = 0.25
-#: The most that a host scores, multiplier included, for a member of a soft
-#: server group. The group's own weigher gives up to 1, and must prevail.
-_BESIDE_SOFT_GROUP = 0.25
+#: Nova formats every weight for its log, and short ones take less time.
+_STEPS = 100_000
+#: What the multiplier comes down to for a member of a soft server group,
+#: whose own weigher counts 1 and must prevail.
+_BESIDE_SOFT_GROUP = 0.5
 _SOFT_POLICIES = ("soft-affinity", "soft-anti-affinity")
 
 
@@ -39,6 +43,7 @@ class GpuSharingWeigher(weights.BaseHostWeigher):  # type: ignore[misc]
     def __init__(self) -> None:
         # Nova asks for each host, and reading an option is slow.
         self._multiplier: float = CONF.gpu_sharing.weight_multiplier
+        self._max_age_s: int = CONF.gpu_sharing.summary_max_age
         # It has no state that forked workers could have in common.
         self.rng: random.Random = random.SystemRandom()
 
@@ -60,23 +65,32 @@ class GpuSharingWeigher(weights.BaseHostWeigher):  # type: ignore[misc]
         return [0.0] * len(hosts)
 
     def _by_load(self, hosts: Sequence[Any], spec: Any) -> list[float] | None:
-        found = reports.read(hosts, CONF.gpu_sharing.summary_max_age)
-        if not any(found):
+        headers = reports.headers(hosts, self._max_age_s)
+        if not any(headers):
             return None
         demand = demands.of(spec)
-        costs = ability.costs(
-            outlook.project(hosts, found, demand), demand.mix
+        locator = locality.Locator(demand)
+        outlooks = outlook.project(hosts, headers, demand, locator)
+        cost_of = costs.of(
+            outlooks, demand, outlook.ram_heaviness(hosts, outlooks, demand)
         )
+        if demand.pci_requests or demand.vgpus:
+            costs.add_locality(
+                cost_of,
+                lambda n: (
+                    locator.fit(hosts[n]) if headers[n] else locator.guess
+                ),
+            )
 
         group = spec.instance_group
         is_soft = group is not None and group.policy in _SOFT_POLICIES
-        top = _RUNNER_UP
+        scale = _RUNNER_UP * _HALF_COST * _STEPS
         if is_soft:
-            top = min(top, _BESIDE_SOFT_GROUP / self._multiplier)
-        scale, shift = top * _HALF_COST, _HALF_COST - min(costs)
-        result = [scale / (cost + shift) for cost in costs]
+            scale *= min(_BESIDE_SOFT_GROUP / self._multiplier, 1)
+        shift = _HALF_COST - min(cost_of)
+        result = [scale // (cost + shift) / _STEPS for cost in cost_of]
         if not is_soft:
-            good = ability.good(costs)
-            drawn = ability.draw(good, costs, demand.is_demanding, self.rng)
+            good = costs.good(cost_of)
+            drawn = ability.draw(good, cost_of, demand.is_demanding, self.rng)
             result[drawn] = 1.0
         return result

@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What it costs to put a request on each host; less is better.
+
+A cost starts as 1 minus the host's ability, and the rest are on that scale.
+benchmarks/scheduler/replay.py measures the effect of a change here.
+"""
+
+from collections.abc import Callable, Sequence
+
+from nova_gpu_sharing.scheduler import ability
+from nova_gpu_sharing.scheduler import demand as demands
+from nova_gpu_sharing.scheduler import locality
+from nova_gpu_sharing.scheduler import outlook
+
+#: Being low in two resources or more.
+LOW = 0.1
+#: An ability falls evenly, but trouble comes near the top. So the cost also
+#: rises with the square of the CPU or network use above the knee.
+KNEE = 0.6
+STEEPNESS = 3.0
+#: Joining latency guests that wait for DELAYED of their time, or more.
+DELAYING = 0.3
+DELAYED = 0.1
+#: Leaving a free GPU without the RAM or the vCPUs that it needs.
+STRANDING = 2.0
+#: A GPU host has CPUs to spare and little RAM, so it suits the tenants that
+#: ask for less RAM than usual. This is the most that they gain, or others pay.
+MISFIT = 1.0
+#: Leaving a host's GPUs partly used, which turns larger flavors away.
+FRAGMENTING = 0.5
+#: Putting a GPU and its RDMA device on different nodes.
+PARTING = 1.0
+
+#: The good hosts are this part of all, the cheapest. Those within the first
+#: margin of the best always count, and those beyond the second never.
+GOOD_PART = 0.25
+NARROW, WIDE = 0.05, 0.25
+
+#: Enough hosts for a burst to spread over, and more in a larger cloud.
+_SHORTLIST = 8
+_HOSTS_PER_SHORTLISTED = 50
+
+
+def of(
+    outlooks: Sequence[outlook.Outlook],
+    demand: demands.Demand,
+    ram_heaviness: float,
+) -> list[float]:
+    delaying = DELAYING if demand.competing_vcpus else 0.0
+    misfit = MISFIT * ram_heaviness
+    costs = []
+    for (cpu, _, network, delay, gpus), (score, is_low) in zip(
+        outlooks, ability.rate(outlooks, demand.mix), strict=True
+    ):
+        cost = 1 - score + LOW if is_low else 1 - score
+        over = (cpu if cpu > network else network) - KNEE
+        if over > 0:
+            cost += STEEPNESS * over * over
+        if delay:
+            cost += delaying * delay / DELAYED if delay < DELAYED else delaying
+        if gpus:
+            taken, left, stranded = gpus
+            cost += STRANDING * stranded + misfit
+            if taken and left > 0:
+                cost += FRAGMENTING * left / (left + taken)
+        costs.append(cost)
+    return costs
+
+
+def add_locality(
+    costs: list[float], fit: Callable[[int], locality.Fit]
+) -> None:
+    """Add what depends on the nodes that a request's devices will be on.
+
+    That is slow to find, so hosts are looked at from the cheapest on, until
+    enough of them have the devices together. The rest count as the worst.
+
+    :param fit: For a host's index.
+    """
+    wanted = _SHORTLIST + len(costs) // _HOSTS_PER_SHORTLISTED
+    for index in sorted(range(len(costs)), key=costs.__getitem__):
+        if not wanted:
+            costs[index] += PARTING
+        else:
+            found = fit(index)
+            costs[index] += PARTING * found.apart
+            costs[index] += ability.NODE * found.node_excess
+            wanted -= not found.apart
+
+
+def good(costs: Sequence[float]) -> list[int]:
+    ranked = sorted(costs)
+    limit = ranked[int((len(costs) - 1) * GOOD_PART)]
+    limit = min(max(limit, ranked[0] + NARROW), ranked[0] + WIDE)
+    return [index for index, cost in enumerate(costs) if cost <= limit]

@@ -15,7 +15,6 @@ from typing import Any
 from xmlrpc import client
 
 from nova_gpu_sharing.lab import agent
-from nova_gpu_sharing.lab import cgroups
 from nova_gpu_sharing.lab import errors
 from nova_gpu_sharing.lab import host
 from nova_gpu_sharing.lab import initramfs
@@ -26,7 +25,7 @@ from nova_gpu_sharing.lab import sandbox
 
 #: QEMU's "edu" device, on node 1. Give it as the lab's GPU.
 GPU = layout.Gpu("0000:81:00.0", "1234", "11e8")
-_QEMU = "machine-console"
+_QEMU = "qemu"
 _MODULES = (
     *("virtio_pci", "virtio_net", "9pnet_virtio", "9p"),
     *("vfio_iommu_type1", "vfio-pci"),
@@ -37,7 +36,7 @@ _HARDWARE = """
 -object memory-backend-ram,id=ram1,size=2G -numa node,memdev=ram1,cpus=2-3
 -device intel-iommu,intremap=on,caching-mode=on
 -device pxb-pcie,id=far,bus_nr=0x80,numa_node=1,bus=pcie.0
--device pcie-root-port,id=slot,bus=far,chassis=1 -device edu,bus=slot
+-device pcie-root-port,id=gpuport,bus=far,chassis=1 -device edu,bus=gpuport
 -device virtio-net-pci,netdev=lan,bus=pcie.0
 -device virtio-9p-pci,fsdev=root,mount_tag=root,bus=pcie.0
 -device virtio-9p-pci,fsdev=state,mount_tag=state,bus=pcie.0
@@ -88,14 +87,8 @@ class _RemoteSandbox(sandbox.Sandbox):
 
 
 class EmulatedHost(host.Host):
-    def __init__(
-        self,
-        name: str,
-        lab: layout.LabSpec,
-        group: cgroups.Group,
-        state: pathlib.Path,
-    ) -> None:
-        super().__init__(name, lab, group, state)
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
         self._outer = self.box
         self.box = _RemoteSandbox(self._outer, self.address)
 

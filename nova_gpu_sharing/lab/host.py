@@ -166,6 +166,11 @@ class Host:
     def run(self, command: sandbox.Command) -> str:
         return self.box.run(command)
 
+    def command(self, *arguments: str) -> str:
+        """Run ``nova-gpu-sharing`` as this host's operator would."""
+        config = f"--config-file={self.config_file}"
+        return self.run([layout.BIN / "nova-gpu-sharing", config, *arguments])
+
     def virsh(self, *arguments: str) -> str:
         return self.run(["virsh", "-qc", "qemu:///system", *arguments])
 

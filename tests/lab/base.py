@@ -4,6 +4,7 @@
 import atexit
 import contextlib
 import functools
+import os
 import re
 import time
 
@@ -52,7 +53,7 @@ def start(name, spec):
     """A lab with our flavors, which lasts until this process ends."""
     stack = contextlib.ExitStack()
     atexit.register(stack.close)
-    lab = stack.enter_context(cloud.Lab(name).running(spec))
+    lab = stack.enter_context(cloud.Lab(f"{name}-{os.getpid()}").running(spec))
     for flavor, (extra_specs, vcpus) in FLAVORS.items():
         lab.create_flavor(flavor, extra_specs, vcpus)
     return lab
@@ -63,9 +64,12 @@ def shared_lab():
     lab = start("test", SPEC)
     # A guest that comes or goes changes what the others are entitled to.
     residents = [
-        server.Server.create(lab, "resident", "standard", host="narrow"),
-        server.Server.create(lab, "resident", "standard", host="narrow"),
-        server.Server.create(lab, "resident", "unguaranteed", host="wide"),
+        server.Server.create(lab, "resident", flavor, image.BLANK, host=host)
+        for flavor, host in (
+            ("standard", "narrow"),
+            ("standard", "narrow"),
+            ("unguaranteed", "wide"),
+        )
     ]
     for resident in residents:
         resident.wait_for()
@@ -98,6 +102,12 @@ class TestCase(testtools.TestCase):
             self.lab, flavor, flavor, self.image, host=host, **more
         )
         return guest.wait_for() if wait else guest
+
+    def bystander(self, flavor, host, **more):
+        """A guest with no operating system, which saves booting one."""
+        return server.Server.create(
+            self.lab, flavor, flavor, image.BLANK, host=host, **more
+        ).wait_for()
 
     def log(self, host):
         """What a host's nova-compute has logged during this test."""

@@ -1,8 +1,13 @@
 # SPDX-License-Identifier: Apache-2.0
+import json
+
+from nova_gpu_sharing import planning
 from nova_gpu_sharing.lab import server
 from nova_gpu_sharing.lab import workload
 from tests.lab import base
 from tests.lab import oracle
+
+_BOOST = planning.Policy().boost_weight_ratio
 
 
 class BootTest(base.TestCase):
@@ -15,16 +20,16 @@ class BootTest(base.TestCase):
 
         def tuning():
             domain = job.enforced()
-            return domain.weight, domain.quota_millicores, domain.period_us
+            ratio = domain.weight / neighbour.enforced().weight
+            return ratio, domain.quota_millicores, domain.period_us
 
         # Both spin, so the job meets contention and is boosted.
         with workload.running(consoles, workload.BUSY):
-            self.assert_eventually((40, 500, 10_000), tuning)
+            self.assert_eventually((_BOOST, 500, 10_000), tuning)
         (vcpu,) = job.enforced().vcpus
         self.assertEqual([base.HIGH], vcpu.cpus)
         if oracle.has_slices(job.enforced()):
             self.assertEqual(100_000, vcpu.slice_ns)
-        self.assertEqual(1, neighbour.enforced().weight)
         self.assertIsNone(neighbour.enforced().quota_millicores)
 
     def test_guest_runs_the_flavors_policy(self):
@@ -38,14 +43,16 @@ class BootTest(base.TestCase):
 
     def test_limit_idle_class_and_guarantee(self):
         limited, idle, guaranteed = (
-            self.boot(flavor, "narrow")
+            self.bystander(flavor, "narrow")
             for flavor in ("limited", "idle", "guaranteed")
         )
         self.assert_enforced()
         self.assertEqual(300, limited.enforced().vcpus[0].limit_millicores)
         self.assertTrue(idle.enforced().idle)
         # 400 for it, and 200 each for the limited guest and two residents.
-        self.assertEqual(2, guaranteed.enforced().weight)
+        self.assertEqual(
+            2 * limited.enforced().weight, guaranteed.enforced().weight
+        )
 
     def test_multi_create_spreads_the_pins(self):
         self.boot("latency-1", "spare", min_count=2, max_count=2)
@@ -61,7 +68,7 @@ class BootTest(base.TestCase):
         )
 
     def test_guarantee_is_refused_on_a_full_host(self):
-        self.boot("latency-1", "narrow")
+        self.bystander("latency-1", "narrow")
         refused = self.boot("latency-1", "narrow", wait=False)
         fault = refused.wait_for("ERROR").show().fault
         self.assertIn("No valid host", fault["message"])
@@ -72,11 +79,23 @@ class BootTest(base.TestCase):
         self.assertIn("No valid host", fault["message"])
 
     def test_forced_host(self):
-        guest = server.Server.create(
-            self.lab, "forced", "latency-1", availability_zone="nova:narrow"
-        ).wait_for()
+        guest = self.bystander(
+            "latency-1", None, availability_zone="nova:narrow"
+        )
         self.assertEqual("narrow", guest.host.name)
         self.assert_enforced()
+
+    def test_operators_commands(self):
+        job = self.bystander("latency-1", "narrow")
+        self.assert_enforced()
+
+        def drift():
+            rows = json.loads(job.host.command("status", "--format=json"))
+            return [row["Drift"] for row in rows]
+
+        self.assert_eventually([None] * 3, drift)
+        self.assertIn(job.uuid, job.host.command("metrics"))
+        self.assertIn("cgroup", job.host.command("check"))
 
     def test_numa_flavor(self):
         guest = self.boot("numa", "wide")

@@ -4,6 +4,7 @@
 import os
 import pathlib
 import signal
+import socket
 import subprocess
 
 import fixtures
@@ -14,7 +15,7 @@ from nova_gpu_sharing.lab import errors
 from nova_gpu_sharing.lab import layout
 from nova_gpu_sharing.lab import sandbox
 
-NAME = "test-command"
+NAME = f"command-{os.getpid()}"
 
 
 def command(verb, *arguments):
@@ -27,6 +28,16 @@ def alive(pid):
         return ") Z " not in pathlib.Path(f"/proc/{pid}/stat").read_text()
     except OSError:
         return False
+
+
+def machines_libvirt():
+    """What a libvirt that the machine runs would notice."""
+    files = {
+        path: path.stat().st_mtime_ns
+        for top in ("/etc", "/run", "/var/cache", "/var/lib")
+        for path in pathlib.Path(top, "libvirt").rglob("*")
+    }
+    return files, os.uname().nodename, socket.if_nameindex()
 
 
 class CommandTest(testtools.TestCase):
@@ -55,6 +66,7 @@ class CommandTest(testtools.TestCase):
         self.assertNotIn(self.lab.state.name, mounts)
 
     def test_up_run_and_down(self):
+        before = machines_libvirt()
         sandbox.output(command("up"))
         error = self.assertRaises(
             errors.LabError, sandbox.output, command("up")
@@ -78,6 +90,7 @@ class CommandTest(testtools.TestCase):
         self.assertNotIn(os.readlink("/proc/self/ns/net"), shell)
 
         (domain,) = self.lab.hosts["compute1"].domains().values()
+        self.assertEqual(before, machines_libvirt())
         self.pids = {domain.pid, *self.lab.group.pids()}
         sandbox.output(command("down"))
         self.assert_nothing_left()

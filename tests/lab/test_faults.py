@@ -14,8 +14,11 @@ class FaultTest(base.TestCase):
         super().setUp()
         self.host = self.lab.hosts["spare"]
         self.job = self.boot("latency-2", "spare")
-        self.neighbours = [self.boot("standard", "spare") for _ in range(2)]
+        self.neighbours = [
+            self.bystander("standard", "spare") for _ in range(2)
+        ]
         self.assert_enforced()
+        self.weight = self.neighbours[0].enforced().weight
 
     def pids(self):
         return {uuid: d.pid for uuid, d in self.host.domains().items()}
@@ -67,7 +70,7 @@ class FaultTest(base.TestCase):
         self.assert_enforced()
 
     def test_domains_vanish(self):
-        self.boot("weighted", "spare")
+        self.bystander("weighted", "spare")
         self.assert_enforced()
         doomed = self.job, self.neighbours[0]
         for pid in [guest.enforced().pid for guest in doomed]:
@@ -89,9 +92,9 @@ class FaultTest(base.TestCase):
             ),
         )
         # This changes every guest's plan, and must not wait for the job.
-        self.boot("weighted", "spare")
+        self.bystander("weighted", "spare")
         self.assert_eventually(
-            True, lambda: self.neighbours[0].enforced().weight < 1
+            True, lambda: self.neighbours[0].enforced().weight < self.weight
         )
         self.assertEqual("MIGRATING", self.job.show().status)
         self.host.virsh("migrate-setspeed", self.job.uuid, "10000")
@@ -106,12 +109,14 @@ class FaultTest(base.TestCase):
         self.host.run(["cp", file, "/run/weight"])
         self.host.run(["mount", "--bind", "--read-only", "/run/weight", file])
         try:
-            self.boot("weighted", "spare")
-            self.assert_eventually(True, lambda: free.enforced().weight < 1)
+            self.bystander("weighted", "spare")
+            self.assert_eventually(
+                True, lambda: free.enforced().weight < self.weight
+            )
             self.assert_eventually(
                 1, lambda: self.log("spare").count("Cannot apply its CPU plan")
             )
-            self.assertEqual(1, stuck.enforced().weight)
+            self.assertEqual(self.weight, stuck.enforced().weight)
         finally:
             self.host.run(["umount", file])
         self.assert_enforced()

@@ -65,12 +65,12 @@ class MigrationTest(base.TestCase):
 
     def test_live_with_a_limit_or_the_idle_class(self):
         for flavor in "limited", "idle":
-            self.live_migrate(self.boot(flavor, "wide"), "narrow")
+            self.live_migrate(self.bystander(flavor, "wide"), "narrow")
 
     def test_live_neighbour_to_a_stock_host(self):
-        # The boost cannot be 40 times this weight unless all are scaled down.
-        self.boot("weighted", "wide")
-        guest = self.boot("standard", "wide")
+        # A boost over this weight fits only if all are scaled down.
+        self.bystander("weighted", "wide")
+        guest = self.bystander("standard", "wide")
         self.assert_enforced()
         self.assertLess(guest.enforced().weight, 1)
         self.live_migrate(guest, "stock")

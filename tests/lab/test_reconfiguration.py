@@ -4,8 +4,6 @@
 import dataclasses
 import shutil
 
-from nova_gpu_sharing.lab import layout
-from nova_gpu_sharing.lab import server
 from tests.lab import base
 from tests.lab import oracle
 
@@ -32,9 +30,7 @@ class ReconfigurationTest(base.TestCase):
     def test_adoption(self):
         self.reconfigure(stock=True)
         guests = [
-            server.Server.create(
-                self.lab, flavor, flavor, availability_zone="nova:spare"
-            ).wait_for()
+            self.bystander(flavor, None, availability_zone="nova:spare")
             for flavor in ("unguaranteed", "limited", "idle", "standard")
         ]
         self.assert_enforced()
@@ -46,7 +42,7 @@ class ReconfigurationTest(base.TestCase):
 
     def test_changed_shared_set(self):
         job = self.boot("latency-1", "spare")
-        neighbour = self.boot("standard", "spare")
+        neighbour = self.bystander("standard", "spare")
         self.assertEqual([base.LOW], job.enforced().vcpus[0].cpus)
         self.reconfigure(cpu_shared_set=f"{base.HIGH}")
         self.assert_enforced()
@@ -58,7 +54,7 @@ class ReconfigurationTest(base.TestCase):
             cpu_shared_set=f"{base.HIGH}", cpu_dedicated_set=f"{base.LOW}"
         )
         guest = self.boot("mixed", "spare")
-        self.boot("standard", "spare")
+        self.bystander("standard", "spare")
         self.assert_enforced()
         dedicated, shared = guest.enforced().vcpus
         self.assertEqual([base.LOW], dedicated.cpus)
@@ -68,25 +64,15 @@ class ReconfigurationTest(base.TestCase):
         self.assertNotEqual(oracle.SHORT_SLICE_NS, dedicated.slice_ns)
 
     def test_release_to_the_stock_driver(self):
-        rebooted, suspended, *_ = (
-            self.boot(flavor, "spare")
-            for flavor in (
-                *("latency-1", "latency-1", "limited"),
-                *("idle", "weighted", "standard"),
-            )
-        )
+        rebooted, suspended = (self.boot("latency-1", "spare") for _ in "12")
+        for flavor in "limited", "idle", "weighted", "standard":
+            self.bystander(flavor, "spare")
         self.compute.suspend_server(suspended.uuid)
         suspended.wait_for("SUSPENDED")
         self.assert_enforced()
         before = rebooted.enforced().pid
 
-        self.host.run(
-            [
-                layout.BIN / "nova-gpu-sharing",
-                f"--config-file={self.host.config_file}",
-                "release",
-            ]
-        )
+        self.host.command("release")
         self.reconfigure(stock=True)
         self.assert_enforced()
         self.assertEqual(before, rebooted.enforced().pid)

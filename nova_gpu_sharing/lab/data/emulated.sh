@@ -21,6 +21,7 @@ mkdir /host/dev/pts
 mount -t devpts devpts /host/dev/pts
 mount -t cgroup2 cgroup2 /host/sys/fs/cgroup
 mount -t tmpfs tmpfs /host/run
+mount -t tmpfs tmpfs /host/var/tmp
 
 # The shell stays, to reap the daemons.
 export PATH=/usr/sbin:/usr/bin

@@ -1,12 +1,17 @@
 # SPDX-License-Identifier: Apache-2.0
 """Build the runtime's packages the way that the manual says to."""
 
+import hashlib
 import pathlib
+import re
 
 import nova_gpu_sharing
 from nova_gpu_sharing.lab import sandbox
 
 GUEST = pathlib.Path(nova_gpu_sharing.__file__).parent / "guest"
+VENDOR_SCRIPT = (
+    pathlib.Path(__file__).parents[2] / "etc/vendordata/hybrid-sync.sh"
+)
 #: In the build directory, the simulated driver and its job.
 SIMULATOR = "lib/hybrid-sync/simulator"
 
@@ -26,3 +31,12 @@ def build(directory, *formats):
         cwd=directory,
     )
     return [next(directory.glob(f"*.{suffix}")) for suffix in formats]
+
+
+def vendor_script(deb, url, **values):
+    """The vendor data example, filled in for a package."""
+    sha256 = hashlib.sha256(deb.read_bytes()).hexdigest()
+    script = VENDOR_SCRIPT.read_text()
+    for key, value in {"DEB_URL": url, "DEB_SHA256": sha256, **values}.items():
+        script = re.sub(f"(?m)^{key}=.*", f"{key}={value}", script)
+    return script

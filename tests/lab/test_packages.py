@@ -8,6 +8,7 @@ import tempfile
 
 import testtools
 
+from nova_gpu_sharing.lab import errors
 from nova_gpu_sharing.lab import sandbox
 from tests.lab import machine_copy
 from tests.lab import packages
@@ -25,11 +26,13 @@ def _built():
     return directory
 
 
-class _PackageTests:
+class _InCopy(testtools.TestCase):
     def setUp(self):
         super().setUp()
         built = _built().name
-        self.copy = self.useFixture(machine_copy.MachineCopy(built))
+        self.copy = self.useFixture(
+            machine_copy.MachineCopy(built, packages.VENDOR_SCRIPT.parent)
+        )
         self.copy.sh(
             "mount -t tmpfs tmpfs /mnt; "
             f"cd {built}; cp *.deb *.rpm {packages.SIMULATOR}/* /mnt"
@@ -44,6 +47,8 @@ class _PackageTests:
         modes = dict(line.split() for line in listing.splitlines())
         return {p: m for p, m in modes.items() if not _RECORDS.fullmatch(p)}
 
+
+class _PackageTests:
     def test_install_needs_no_driver(self):
         self.sh(self.install)
         units, links = "usr/lib/systemd/system", "etc/systemd/system"
@@ -51,6 +56,7 @@ class _PackageTests:
             {
                 "usr/bin/hybrid-sync": "755",
                 "usr/lib/hybrid-sync/libhybrid-sync.so": "644",
+                "usr/lib/hybrid-sync/stop-halt-polling": "755",
                 f"{units}/hybrid-sync.path": "644",
                 f"{units}/hybrid-sync.service": "644",
                 f"{units}/hybrid-sync.service.d/haltpoll.conf": "644",
@@ -95,14 +101,77 @@ class _PackageTests:
         self.assertNotIn("driver", relations)
 
 
-class DebTest(_PackageTests, testtools.TestCase):
+class DebTest(_PackageTests, _InCopy):
     install = "dpkg --install /mnt/*.deb"
     remove = "dpkg --remove hybrid-sync"
     relations = "dpkg-deb --field /mnt/*.deb Depends Provides"
 
 
-class RpmTest(_PackageTests, testtools.TestCase):
+class RpmTest(_PackageTests, _InCopy):
     # On Debian, rpm does not know that the C library is there.
     install = "rpm --upgrade --replacepkgs --nodeps /mnt/*.rpm"
     remove = "rpm --erase hybrid-sync"
     relations = "rpm --query --requires --provides --package /mnt/*.rpm"
+
+
+class HaltPollingTest(_InCopy):
+    def boot(self, flavor, driver):
+        """Return the governor's limit, and whether the first state is off."""
+        return self.sh(
+            f"""
+            {DebTest.install} >/dev/null
+            mount -t tmpfs tmpfs /sys
+            mkdir -p /run/hybrid-sync /sys/module/haltpoll/parameters
+            printf '{flavor}' >/run/hybrid-sync/flavor
+            limit=/sys/module/haltpoll/parameters/guest_halt_poll_ns
+            echo 200000 >$limit
+            mkdir -p /sys/devices/system/cpu && cd /sys/devices/system/cpu
+            mkdir -p cpuidle cpu0/cpuidle/state0
+            echo {driver} >cpuidle/current_driver
+            echo 0 >cpu0/cpuidle/state0/disable
+            /usr/lib/hybrid-sync/stop-halt-polling
+            cat $limit cpu0/cpuidle/state0/disable
+            """
+        ).split()
+
+    def test_off_under_our_flavors(self):
+        self.assertEqual(["0", "1"], self.boot("sync=block", "haltpoll"))
+
+    def test_other_idle_drivers_are_left_alone(self):
+        self.assertEqual(["0", "0"], self.boot("sync=block", "acpi_idle"))
+
+    def test_other_flavors_are_left_alone(self):
+        self.assertEqual(["200000", "0"], self.boot("", "haltpoll"))
+
+
+class VendorDataTest(_InCopy):
+    def first_boot(self, smbios="gpu_sharing:class=latency", **values):
+        (deb,) = pathlib.Path(_built().name).glob("*.deb")
+        script = packages.vendor_script(deb, f"file://{deb}", **values)
+        (self.copy.root / "mnt/vendor.sh").write_text(script)
+        tables = "/sys/firmware/dmi/tables"
+        self.sh(
+            f"mount -t tmpfs tmpfs /sys; mkdir -p {tables}; "
+            f"printf '\\0{smbios}\\0' >{tables}/DMI; sh /mnt/vendor.sh"
+        )
+
+    def test_installs_once(self):
+        self.first_boot()
+        self.assertIn("usr/bin/hybrid-sync", self.changed())
+        self.first_boot(DEB_URL="file:///not-needed")
+
+    def test_leaves_other_flavors_alone(self):
+        self.first_boot("OpenStack Nova")
+        self.assertEqual({}, self.changed())
+
+    def test_installs_nothing_that_it_cannot_verify(self):
+        for key, value, message in (
+            ("DEB_SHA256", "", "DEB_SHA256 is empty"),
+            ("DEB_SHA256", "0" * 64, "Check DEB_SHA256"),
+            ("DEB_URL", "file:///absent", "Check DEB_URL"),
+        ):
+            error = self.assertRaises(
+                errors.LabError, self.first_boot, **{key: value}
+            )
+            self.assertIn(message, str(error))
+            self.assertEqual({}, self.changed())

@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: Apache-2.0
 # The .deb and the .rpm: 'cpack -G DEB' or 'cpack -G RPM' in the build directory.
-install(FILES ${CMAKE_CURRENT_LIST_DIR}/haltpoll.conf
-  DESTINATION lib/systemd/system/hybrid-sync.service.d)
-
-foreach(script postinst prerm)
-  configure_file(${CMAKE_CURRENT_LIST_DIR}/${script}.in packaging/${script} @ONLY)
-endforeach()
 set(scripts ${PROJECT_BINARY_DIR}/packaging)
+foreach(name haltpoll.conf postinst prerm)
+  configure_file(${CMAKE_CURRENT_LIST_DIR}/${name}.in ${scripts}/${name} @ONLY)
+endforeach()
+
+install(PROGRAMS ${CMAKE_CURRENT_LIST_DIR}/stop-halt-polling DESTINATION ${runtime_directory})
+install(FILES ${scripts}/haltpoll.conf DESTINATION lib/systemd/system/hybrid-sync.service.d)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The nova-gpu-sharing project")

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 import base64
+import contextlib
 import re
+import time
 
 from tempest import config
 from tempest.api.compute import base
@@ -22,6 +24,8 @@ SYNC = "gpu_sharing:sync"
 #: Small, so that tests can run side by side on a small host.
 GUARANTEE_MILLICORES = 100
 LATENCY = {CLASS: "latency", GUARANTEE: str(GUARANTEE_MILLICORES)}
+#: How ``hybrid-sync status`` begins its line. The kernel has policies too.
+POLICY_LINE = r"policy: \S+ \("
 
 
 def _needs(option, what):
@@ -39,8 +43,8 @@ needs_gpu = _needs("gpu_alias", "a GPU")
 class GpuSharingTest(base.BaseV2ComputeAdminTest):
     # The first at which Nova validates extra specs.
     min_microversion = "2.86"
-    # The first at which providers can be listed by trait.
-    placement_min_microversion = "1.18"
+    # The first at which providers can be listed by the traits they lack.
+    placement_min_microversion = "1.22"
 
     @classmethod
     def skip_checks(cls):
@@ -152,6 +156,15 @@ class GpuSharingTest(base.BaseV2ComputeAdminTest):
             server["id"],
         )
 
+    def eventually(self, check):
+        """Repeat some assertions until they hold. Errors end it at once."""
+        deadline = time.monotonic() + self.build_timeout
+        while time.monotonic() < deadline:
+            with contextlib.suppress(AssertionError):
+                return check()
+            time.sleep(self.build_interval)
+        return check()
+
     def wait_for_console(self, server, pattern):
         """Wait for a whole line that matches, and return the line."""
 
@@ -159,7 +172,7 @@ class GpuSharingTest(base.BaseV2ComputeAdminTest):
             log = self.servers_client.get_console_output(server["id"])
             return re.findall(f"({pattern}.*?)\r*\n", log["output"])
 
-        self.wait_for(lambda: self.assertNotEmpty(lines(), pattern))
+        self.eventually(lambda: self.assertNotEmpty(lines(), pattern))
         return lines()[0]
 
     def assert_latency(self, server):
@@ -177,4 +190,4 @@ class GpuSharingTest(base.BaseV2ComputeAdminTest):
             if quota_millicores is not None:
                 self.assertGreaterEqual(quota_millicores, GUARANTEE_MILLICORES)
 
-        self.wait_for(check)
+        self.eventually(check)

@@ -7,7 +7,7 @@ from nova_gpu_sharing_tempest_plugin.tests import base
 class GuestPolicyTest(base.GpuSharingTest):
     def policy(self, extra_specs):
         server = self.boot_guest(extra_specs, "hybrid-sync status")
-        return self.wait_for_console(server, "policy: ")
+        return self.wait_for_console(server, base.POLICY_LINE)
 
     @decorators.idempotent_id("64e99617-2a6a-4bc8-b48a-7f5e0583ff12")
     @base.needs_image

@@ -29,7 +29,7 @@ class RebootTest(base.GpuSharingTest):
     def test_soft(self):
         server = self.boot_guest(base.LATENCY, "hybrid-sync status")
         # A guest that is still booting would ignore the power button.
-        self.wait_for_console(server, "policy: ")
+        self.wait_for_console(server, base.POLICY_LINE)
         self.reboot_server(server["id"], "SOFT")
         self.assert_latency(server)
 

@@ -45,7 +45,7 @@ class FullHostTest(base.GpuSharingTest):
         self.boot({base.CLASS: "latency"}, **here)
 
         self.delete(filler)
-        self.wait_for(
+        self.eventually(
             lambda: self.assertEqual(free, self.free_millicores(provider))
         )
         self.boot(least, **here)

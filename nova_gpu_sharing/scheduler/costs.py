@@ -6,6 +6,7 @@ benchmarks/scheduler/replay.py measures the effect of a change here.
 """
 
 from collections.abc import Callable, Sequence
+import functools
 
 from nova_gpu_sharing.scheduler import ability
 from nova_gpu_sharing.scheduler import demand as demands
@@ -19,22 +20,24 @@ LOW = 0.1
 KNEE = 0.6
 STEEPNESS = 3.0
 #: Joining latency guests that wait for DELAYED of their time, or more.
-DELAYING = 0.3
+DELAYING = 0.5
 DELAYED = 0.1
 #: Leaving a free GPU without the RAM or the vCPUs that it needs.
-STRANDING = 2.0
+STRANDING = 3.0
 #: A GPU host has CPUs to spare and little RAM, so it suits the tenants that
-#: ask for less RAM than usual. This is the most that they gain, or others pay.
+#: ask for less RAM than usual. Others pay up to the first; they gain up to
+#: the second, which must not draw them onto a busy host.
 MISFIT = 1.0
-#: Leaving a host's GPUs partly used, which turns larger flavors away.
-FRAGMENTING = 0.5
+GOOD_FIT = 0.2
+#: Breaking up a set of 2, 4 or 8 free GPUs that a larger flavor could use.
+FRAGMENTING = 0.45
 #: Putting a GPU and its RDMA device on different nodes.
-PARTING = 1.0
+PARTING = 2.0
 
 #: The good hosts are this part of all, the cheapest. Those within the first
 #: margin of the best always count, and those beyond the second never.
-GOOD_PART = 0.25
-NARROW, WIDE = 0.05, 0.25
+GOOD_PART = 0.5
+NARROW, WIDE = 0.05, 0.4
 
 #: Enough hosts for a burst to spread over, and more in a larger cloud.
 _SHORTLIST = 8
@@ -47,7 +50,7 @@ def of(
     ram_heaviness: float,
 ) -> list[float]:
     delaying = DELAYING if demand.competing_vcpus else 0.0
-    misfit = MISFIT * ram_heaviness
+    misfit = max(MISFIT * ram_heaviness, -GOOD_FIT)
     costs = []
     for (cpu, _, network, delay, gpus), (score, is_low) in zip(
         outlooks, ability.rate(outlooks, demand.mix), strict=True
@@ -61,10 +64,18 @@ def of(
         if gpus:
             taken, left, stranded = gpus
             cost += STRANDING * stranded + misfit
-            if taken and left > 0:
-                cost += FRAGMENTING * left / (left + taken)
+            if taken and left > 0 and not demand.vgpus:
+                cost += FRAGMENTING * _blocks_broken(taken, left)
         costs.append(cost)
     return costs
+
+
+@functools.cache
+def _blocks_broken(taken: int, left: int) -> int:
+    return sum(
+        size > taken and (left + taken) // size > left // size
+        for size in (2, 4, 8)
+    )
 
 
 def add_locality(

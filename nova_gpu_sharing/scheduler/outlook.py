@@ -23,19 +23,19 @@ Gpus = tuple[int, int, float]
 #: that latency guests wait; and, on a host that has some, its GPUs.
 Outlook = tuple[float, float, float, float, Gpus | None]
 
-#: A new vCPU is taken to be this much busier than the cloud's average.
-CAUTION = 1.5
+#: A new vCPU is taken to be this many times as busy as the cloud's average.
+CAUTION = 2.0
 #: The least that the average is taken to be. An idle cloud says little.
 _LEAST_VCPU_USE = 0.1
 #: A long run queue says that a host is full, but not by how much.
 _MOST_DELAY_PERMILLE = 500
 #: A request that strands no new GPU may still keep one stranded for longer.
 _PROLONGING = 0.5
-#: Other requests are on their way that nobody has seen yet. So one that leaves
-#: the GPUs nothing to spare counts as stranding this many, and a quarter of
-#: that when it leaves what RISK_SPARE more GPUs would need.
-RISK = 0.45
-RISK_SPARE = 1.0
+#: Other requests are on their way that nobody has seen yet. So a CPU tenant
+#: that leaves the GPUs nothing to spare counts as stranding this many, and a
+#: quarter of that when it leaves what RISK_SPARE more GPUs would need.
+RISK = 0.5
+RISK_SPARE = 1.5
 #: So many hosts give as good an average as all of them.
 _SAMPLE = 64
 
@@ -103,16 +103,16 @@ def project(
                     and free_vcpus - vcpus < served * vcpus_per_gpu
                 ):
                     served = (free_vcpus - vcpus) / vcpus_per_gpu
-                if served >= left:
-                    margin = 1 + (served - left) / RISK_SPARE
-                    stranded = RISK / (margin * margin)
-                else:
+                if served < left:
                     stranded = _stranded(
                         left + taken,
                         taken,
                         (free_mb, ram_mb, ram_mb_per_gpu),
                         (free_vcpus, vcpus, vcpus_per_gpu),
                     )
+                elif not taken:
+                    margin = 1 + (served - left) / RISK_SPARE
+                    stranded = RISK / (margin * margin)
             gpus = taken, left, stranded
         outlooks.append(
             (

@@ -64,7 +64,7 @@ class SchemeTest(builders.TestCase):
             int(self.choose(hosts, request(), *others).host) for _ in range(80)
         )
         self.assertLess(max(chosen.values()), 20)
-        self.assertLess(max(chosen), 12)
+        self.assertLess(max(chosen), 20)
 
 
 @ddt.ddt
@@ -177,6 +177,14 @@ class GpuTest(builders.TestCase):
         taken.pci_stats.pools[0]["count"] = 0
         self.assertPrefers(taken, busy, request())
 
+    def test_gpu_hosts_spare_ram_goes_to_tenants_that_need_little(self):
+        plain = host("plain")
+        roomy = host("roomy", free_gb=240, gpus=[0])
+        self.assertPrefers(roomy, plain, request({}, 8, 4))
+        self.assertPrefers(plain, roomy, request({}, 2, 16))
+        delayed = host("c", free_gb=240, gpus=[0], latency_delay_permille=60)
+        self.assertPrefers(plain, delayed, request({}, 8, 4))
+
     def test_free_vgpus_are_protected_too(self):
         short = host("a", free_gb=64, free_vgpus=8, ram_mb_per_gpu=8192)
         self.assertPrefers(host("b", cpu_permille=750), short, request())
@@ -185,6 +193,13 @@ class GpuTest(builders.TestCase):
         self.assertPrefers(
             host("last", gpus=[0], cpu_permille=400),
             host("whole", free_gb=256, gpus=[0, 0, 1, 1]),
+            request(gpus=1),
+        )
+
+    def test_single_gpu_takes_the_odd_one(self):
+        self.assertPrefers(
+            host("five", free_gb=256, gpus=[0] * 5, cpu_permille=400),
+            host("four", free_gb=256, gpus=[0] * 4),
             request(gpus=1),
         )
 
@@ -199,6 +214,11 @@ class GpuTest(builders.TestCase):
         apart = host("c", gpus=[1], nics=[0])
         self.assertPrefers(together, unknown, request(gpus=1, nics=1))
         self.assertPrefers(unknown, apart, request(gpus=1, nics=1))
+
+    def test_gpu_flavor_may_fill_its_slice_of_the_host(self):
+        exact = host("a", free_gb=64, gpus=[1, 1], nics=[1])
+        apart = host("b", gpus=[1], nics=[0])
+        self.assertPrefers(exact, apart, request(ram_gb=32, gpus=1, nics=1))
 
     def test_the_one_good_host_is_found_among_many(self):
         hosts = [host(str(n), gpus=[0], nics=[1]) for n in range(60)]

@@ -18,7 +18,7 @@ def _run(*commands: list[object]) -> None:
 
 
 def build(out: pathlib.Path) -> None:
-    """Leaves bin/hybrid-sync, neighbour, kernels and launch_cost in out."""
+    """Leaves bin/hybrid-sync and each program in out."""
     nvcc: list[object] = ["nvcc", "-O2", "-arch=native", "-I", HERE, "-ldl"]
     cc: list[object] = ["cc", "-O2", "-I", RUNTIME]
     builds: list[list[list[object]]] = [
@@ -26,7 +26,7 @@ def build(out: pathlib.Path) -> None:
         [[*cc, HERE / "neighbour.c", "-o", out / "neighbour"]],
         *(
             [[*nvcc, HERE / f"jobs/{name}.cu", "-o", out / name]]
-            for name in ("kernels", "launch_cost")
+            for name in ("delays", "kernels", "launch_cost")
         ),
     ]
     with futures.ThreadPoolExecutor() as pool:

@@ -166,8 +166,8 @@ int main(int argc, char **argv)
 	counter_file = open(argv[2], O_RDONLY);
 	CHECK(cudaSetDeviceFlags(flag));
 	CHECK(cudaStreamCreate(&stream));
-	CHECK(cudaEventCreateWithFlags(&event,
-				       cudaEventDisableTiming | (blocks ? cudaEventBlockingSync : 0)));
+	CHECK(cudaEventCreateWithFlags(&event, cudaEventDisableTiming |
+						       (blocks ? cudaEventBlockingSync : 0)));
 	CHECK(cudaMalloc(&device_bytes, 256));
 	setlinebuf(stdout);
 	puts("ready");

@@ -88,18 +88,17 @@ def train_graph(_: int) -> job.Job:
 
 
 @triton.jit  # type: ignore[untyped-decorator]
-def _softmax(rows, out, width: tl.constexpr):  # type: ignore
+def _softmax(rows, width: tl.constexpr):  # type: ignore
     at = tl.program_id(0) * width + tl.arange(0, width)
     row = tl.load(rows + at)
     powers = tl.exp(row - tl.max(row, 0))
-    tl.store(out + at, powers / tl.sum(powers, 0))
+    tl.store(rows + at, powers / tl.sum(powers, 0))
 
 
 def triton_softmax(_: int) -> job.Job:
     rows = torch.randn(65536, 4096)
-    out = torch.empty_like(rows)
     return job.Job(
-        lambda: _softmax[(len(rows),)](rows, out, 4096),
+        lambda: _softmax[(len(rows),)](rows, 4096),
         lambda _: torch.cuda.synchronize(),
     )
 

@@ -6,12 +6,12 @@
 #include <cstdlib>
 #include <ctime>
 
-#define CHECK(call)                                                      \
-	do {                                                             \
-		if (const int error = (call)) {                          \
-			fprintf(stderr, "%s gave %d\n", #call, error);   \
-			exit(1);                                         \
-		}                                                        \
+#define CHECK(call)                                                    \
+	do {                                                           \
+		if (const int error = (call)) {                        \
+			fprintf(stderr, "%s gave %d\n", #call, error); \
+			exit(1);                                       \
+		}                                                      \
 	} while (0)
 
 static inline int64_t now_ns(clockid_t clock = CLOCK_MONOTONIC)

@@ -35,6 +35,10 @@ endif()
 
 add_library(policy STATIC
   policy/backlog.c policy/history.c policy/memory.c policy/plan.c policy/wake.c)
+add_library(record STATIC record/histogram.c record/meter.c)
+add_library(report STATIC
+  report/nvml.c report/observer.c report/summary.c report/text.c report/timeline.c)
+target_link_libraries(report PUBLIC record settings ${CMAKE_DL_LIBS})
 add_library(settings STATIC
   os/log.c settings/settings.c settings/smbios.c settings/text.c)
 
@@ -46,9 +50,11 @@ target_link_options(driver-placeholder PRIVATE LINKER:-soname,${driver_link})
 add_library(runtime MODULE
   hooks/capture.c hooks/driver.c hooks/flag.c hooks/host_function.c
   hooks/implicit.c hooks/launch.c hooks/probe.c hooks/query.c hooks/wait.c
-  hooks/work.c hooks/wrappers.c os/sleep.c)
+  hooks/work.c hooks/wrappers.c os/sleep.c
+  record/steps.c record/stopwatch.c record/writer.c)
 add_dependencies(runtime driver-placeholder)
-target_link_libraries(runtime PRIVATE policy settings Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(runtime PRIVATE
+  policy record settings Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(runtime PRIVATE
   LINKER:-soname,libcuda.so.1,-z,nodelete,--enable-new-dtags
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/hooks/exports.map
@@ -60,9 +66,9 @@ set_target_properties(runtime PROPERTIES
   INSTALL_RPATH $ORIGIN)
 
 add_executable(hybrid-sync
-  cli/activate.c cli/files.c cli/main.c cli/read_flavor.c cli/run.c
-  cli/stand_in.c cli/status.c)
-target_link_libraries(hybrid-sync PRIVATE settings ${CMAKE_DL_LIBS})
+  cli/activate.c cli/files.c cli/main.c cli/program.c cli/read_flavor.c
+  cli/report.c cli/run.c cli/stand_in.c cli/status.c)
+target_link_libraries(hybrid-sync PRIVATE report settings ${CMAKE_DL_LIBS})
 set_target_properties(hybrid-sync PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 
 configure_file(systemd/hybrid-sync.service.in hybrid-sync.service @ONLY)

@@ -6,6 +6,7 @@
 
 /* Each takes the arguments that follow its name, and returns the exit status. */
 int hs_run(char **arguments);
+int hs_report(char **arguments);
 int hs_status(char **arguments);
 int hs_read_flavor(char **arguments);
 int hs_activate(char **arguments);

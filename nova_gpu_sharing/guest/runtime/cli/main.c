@@ -14,6 +14,8 @@ static const struct command {
 } commands[] = {
 	{"run", hs_run, " [--policy POLICY] -- COMMAND [ARGUMENT...]",
 	 "Run a CUDA program so that it sleeps while it waits for the GPU."},
+	{"report", hs_report, " [--policy POLICY] [--timeline FILE] -- COMMAND [ARGUMENT...]",
+	 "Run it likewise, then say what it waited for and what to change."},
 	{"status", hs_status, "", "Say what is in force, and why."},
 	{"read-flavor", hs_read_flavor, "", "Publish the flavor's settings to all users (root)."},
 	{"activate", hs_activate, "", "Put the runtime before every CUDA program (root)."},

@@ -24,7 +24,8 @@ static const char *scope_of(const struct hs_library *library)
 {
 	if (!library->found)
 		return "not in use (there is no CUDA driver)";
-	if (library->is_runtime && !strcmp(library->path.text, HS_SYSTEM_DIRECTORY "/" HS_DRIVER_NAME))
+	if (library->is_runtime &&
+	    !strcmp(library->path.text, HS_SYSTEM_DIRECTORY "/" HS_DRIVER_NAME))
 		return "on for every CUDA program";
 	if (library->is_runtime)
 		return "on for programs started from here (hybrid-sync run)";

@@ -5,6 +5,7 @@
 
 #include "os/clock.h"
 #include "os/sleep.h"
+#include "record/steps.h"
 
 /*
  * Nothing shows when a thread has got inside the driver, and its call may not
@@ -31,8 +32,7 @@ bool hs_capture_enter(void)
 	atomic_fetch_add(&threads_adding, 1);
 	if (!hs_capture_is_open())
 		return true;
-	hs_capture_stop_adding();
-	hs_capture_leave();
+	hs_capture_exit();
 	return false;
 }
 
@@ -51,9 +51,19 @@ void hs_capture_leave(void)
 	atomic_fetch_sub(&threads_waiting, 1);
 }
 
+void hs_capture_exit(void)
+{
+	hs_capture_stop_adding();
+	hs_capture_leave();
+}
+
 void hs_capture_sleep_until(int64_t until_ns)
 {
+	const int64_t from_ns = hs_recording ? hs_now_ns() : 0;
+
 	hs_sleep_until(until_ns, &captures);
+	if (hs_recording)
+		hs_step_slept(from_ns, until_ns);
 }
 
 static void await_none(const atomic_uint *threads, int64_t patience_ns)

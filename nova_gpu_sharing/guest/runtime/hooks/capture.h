@@ -16,6 +16,8 @@ void hs_capture_stop_adding(void);
 void hs_capture_resume_adding(void);
 /* That call has returned. */
 void hs_capture_leave(void);
+/* Both at once, where no call of the program's follows. */
+void hs_capture_exit(void);
 
 bool hs_capture_is_open(void);
 

@@ -4,11 +4,13 @@
 #include <dlfcn.h>
 #include <errno.h>
 
+#include "record/writer.h"
 #include "settings/settings.h"
 
 struct hs_driver hs_driver;
 enum hs_policy hs_policy = HS_SPIN;
 bool hs_loaded;
+bool hs_active;
 
 /* Tells this library from the driver, whose name it bears. */
 __attribute__((visibility("default"))) const char hybrid_sync_version[] = HS_VERSION;
@@ -30,6 +32,9 @@ __attribute__((constructor)) static void load(void)
 	dlerror();
 
 	hs_policy = settings.disabled ? HS_SPIN : settings.policy;
+	if (!settings.disabled)
+		hs_recording_open();
+	hs_active = hs_policy != HS_SPIN || hs_recording;
 	hs_loaded = true;
 	errno = saved_errno;
 }

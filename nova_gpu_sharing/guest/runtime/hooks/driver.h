@@ -17,9 +17,5 @@ struct hs_driver {
 extern struct hs_driver hs_driver;
 extern enum hs_policy hs_policy;
 extern bool hs_loaded;
-
 /* If not, programs get the driver's own entry points wherever that is possible. */
-static inline bool hs_is_active(void)
-{
-	return hs_policy != HS_SPIN;
-}
+extern bool hs_active;

@@ -26,7 +26,8 @@ static CUdeviceptr address_in(CUcontext context)
 
 	hs_driver.cuPointerGetAttributes(2, attributes, values, (uintptr_t)&page);
 	if (!owner && !refused)
-		refused = hs_driver.cuMemHostRegister_v2(&page, sizeof(page), CU_MEMHOSTREGISTER_DEVICEMAP);
+		refused = hs_driver.cuMemHostRegister_v2(&page, sizeof(page),
+							 CU_MEMHOSTREGISTER_DEVICEMAP);
 	return owner == context ? address : 0;
 }
 
@@ -43,8 +44,7 @@ bool hs_flag_enqueue(CUcontext context, CUstream stream, uint32_t value)
 			      of_stream == context && (address = address_in(context)) &&
 			      !hs_driver.cuStreamWriteValue32_v2(stream, address, value, 0);
 
-	hs_capture_stop_adding();
-	hs_capture_leave();
+	hs_capture_exit();
 	return enqueued;
 }
 

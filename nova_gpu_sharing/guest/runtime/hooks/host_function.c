@@ -10,6 +10,7 @@
 #include "hooks/wait.h"
 #include "os/clock.h"
 #include "os/sleep.h"
+#include "record/steps.h"
 
 /* For a shorter wait, waking another thread costs more than it gains. */
 #define WORTHWHILE_NS (250 * HS_US)
@@ -38,6 +39,13 @@ static atomic_uint overtaken;
 static struct hs_work_key driver_key(const struct call *call)
 {
 	return (struct hs_work_key){~call->work.key.exact, ~call->work.key.family};
+}
+
+static void run(const struct call *call)
+{
+	if (hs_recording)
+		hs_step_host_function(call->work.launched_ns, call->started_ns);
+	call->function(call->data);
 }
 
 static void await_flag(const struct call *call)
@@ -74,7 +82,8 @@ static void *watch(void *unused)
 		pthread_mutex_unlock(&lock);
 		await_flag(&call);
 		pthread_mutex_lock(&lock);
-		if (state != ARMED || watched.ticket != call.ticket || hs_flag_read() != call.ticket)
+		if (state != ARMED || watched.ticket != call.ticket ||
+		    hs_flag_read() != call.ticket)
 			continue;
 		/* The driver runs a context's functions one at a time, and so do we. */
 		if (calls_unfinished > 1) {
@@ -83,7 +92,7 @@ static void *watch(void *unused)
 		}
 		state = RUNNING;
 		pthread_mutex_unlock(&lock);
-		call.function(call.data);
+		run(&call);
 		pthread_mutex_lock(&lock);
 		state = FREE;
 		calls_unfinished--;
@@ -165,7 +174,7 @@ static void run_in_driver(void *argument)
 		.measured = true, .since_launch_ns = took_ns, .since_wait_ns = took_ns};
 
 	if (claim(call)) {
-		call->function(call->data);
+		run(call);
 		count_finished();
 	}
 	hs_memory_add(driver_key(call), &outcome);
@@ -175,8 +184,8 @@ static void run_in_driver(void *argument)
 CUresult hs_launch_host_function(CUstream stream, CUhostFn function, void *data)
 {
 	/* A captured function runs many times, and ours frees itself. */
-	const bool may_wrap = hs_policy == HS_ADAPTIVE && function && !hs_capture_is_open() &&
-			      !hs_stream_is_capturing(stream);
+	const bool may_wrap = (hs_policy == HS_ADAPTIVE || hs_recording) && function &&
+			      !hs_capture_is_open() && !hs_stream_is_capturing(stream);
 	struct call *call = may_wrap ? malloc(sizeof(*call)) : NULL;
 
 	if (!call)
@@ -184,7 +193,10 @@ CUresult hs_launch_host_function(CUstream stream, CUhostFn function, void *data)
 	*call = (struct call){.function = function, .data = data, .started_ns = hs_now_ns()};
 	call->work = hs_work_take((struct hs_target){HS_STREAM, stream}, call->started_ns);
 	hs_driver.cuCtxGetCurrent(&call->context);
-	admit(call, hs_memory_recall(driver_key(call)).lower_quartile_ns >= WORTHWHILE_NS);
+	if (hs_recording)
+		hs_step_end();
+	admit(call, hs_policy == HS_ADAPTIVE &&
+			    hs_memory_recall(driver_key(call)).lower_quartile_ns >= WORTHWHILE_NS);
 
 	const uint32_t ticket = call->ticket;
 	const bool flagged = ticket && hs_flag_enqueue(call->context, stream, ticket);

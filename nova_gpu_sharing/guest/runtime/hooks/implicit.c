@@ -4,9 +4,13 @@
 #include "hooks/capture.h"
 #include "os/clock.h"
 #include "policy/hash.h"
+#include "record/steps.h"
 
 /* A call that has never taken this long is not worth a trial. */
 #define SLOW_NS (100 * HS_US)
+
+/* A copy this small takes no time beside its wait. */
+#define SMALL_BYTES 65536
 
 enum { VERDICTS = 512, PATIENCE = 4 };
 
@@ -67,8 +71,7 @@ static void end_trial(struct hs_implicit *call, bool succeeded, int64_t took_ns)
 			atomic_store(&call->verdict->finding, busy ? DOES_NOT_WAIT : WAITS);
 	}
 	hs_probe_close(&call->wait.probe);
-	hs_capture_stop_adding();
-	hs_capture_leave();
+	hs_capture_exit();
 }
 
 /* A trial may have been luck, so it is repeated, ever more rarely since it spins. */
@@ -91,6 +94,9 @@ void hs_implicit_before(struct hs_implicit *call, struct hs_target target, uint6
 	hs_work_launched(variant, bytes);
 	if (finding == DOES_NOT_WAIT)
 		return;
+	call->is_recorded = hs_recording && finding == WAITS;
+	if (call->is_recorded)
+		hs_step_wait_begin(HS_COPY_OR_FREE, bytes && bytes <= SMALL_BYTES ? &target : NULL);
 	call->started_ns = hs_now_ns();
 	call->mode = HS_TIMING;
 	if (finding == WAITS && !is_due_for_retrial(verdict)) {
@@ -124,4 +130,6 @@ void hs_implicit_after(struct hs_implicit *call, CUresult result)
 	}
 	if (took_ns > atomic_load(&verdict->longest_ns))
 		atomic_store(&verdict->longest_ns, took_ns);
+	if (call->is_recorded)
+		hs_step_wait_end();
 }

@@ -13,6 +13,7 @@
 struct hs_implicit {
 	struct hs_verdict *verdict;
 	enum { HS_PASSING, HS_TIMING, HS_ON_TRIAL, HS_WAITING } mode;
+	bool is_recorded;
 	int64_t started_ns;
 	struct hs_target target;
 	struct hs_wait wait;

@@ -5,6 +5,7 @@
 #include "hooks/work.h"
 #include "os/clock.h"
 #include "policy/backlog.h"
+#include "record/steps.h"
 
 /* The longest that the GPU can go hungry when a rest was a mistake. */
 #define CHECK_EVERY_NS HS_MS
@@ -31,8 +32,10 @@ static bool rest(struct hs_target stream, int64_t until_ns)
 	return false;
 }
 
-int64_t hs_launch_before(uint64_t what, uint64_t size)
+int64_t hs_launch_before(CUstream stream, uint64_t what, uint64_t size)
 {
+	if (hs_recording)
+		hs_step_launch(stream);
 	if (hs_work_launched(what, size) < HS_BACKLOG_LAUNCHES || hs_policy != HS_ADAPTIVE)
 		return 0;
 	return hs_backlog_wants_timing(&backlog) ? hs_now_ns() : 0;
@@ -45,8 +48,11 @@ void hs_launch_after(struct hs_target stream, int64_t started_ns)
 
 	if (!rest_ns || !hs_capture_enter())
 		return;
+	if (hs_recording)
+		hs_step_wait_begin(HS_FULL_QUEUE, NULL);
 	if (rest(stream, now_ns + rest_ns))
 		hs_backlog_starved(&backlog);
-	hs_capture_stop_adding();
-	hs_capture_leave();
+	hs_capture_exit();
+	if (hs_recording)
+		hs_step_wait_end();
 }

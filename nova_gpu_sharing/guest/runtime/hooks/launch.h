@@ -5,7 +5,7 @@
 #include "hooks/probe.h"
 
 /* Returns the time if the launch is to be timed, or 0. */
-int64_t hs_launch_before(uint64_t what, uint64_t size);
+int64_t hs_launch_before(CUstream stream, uint64_t what, uint64_t size);
 
 /* For a launch that was timed, and succeeded. */
 void hs_launch_after(struct hs_target stream, int64_t started_ns);

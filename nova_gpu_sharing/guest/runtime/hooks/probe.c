@@ -12,15 +12,16 @@ unsigned int hs_event_flags(unsigned int flags)
 	return flags;
 }
 
-static CUresult record_marker(const struct hs_probe *probe)
+bool hs_record_behind(struct hs_target target, CUevent event)
 {
-	CUcontext context = probe->target.handle;
+	CUcontext context = target.handle;
 
-	if (probe->target.kind == HS_STREAM)
-		return hs_driver.cuEventRecord(probe->marker, probe->target.handle);
+	if (target.kind == HS_STREAM)
+		return !hs_stream_is_capturing(target.handle) &&
+		       !hs_driver.cuEventRecord(event, target.handle);
 	if (!context)
 		hs_driver.cuCtxGetCurrent(&context);
-	return hs_driver.cuCtxRecordEvent(context, probe->marker);
+	return hs_driver.cuCtxRecordEvent && !hs_driver.cuCtxRecordEvent(context, event);
 }
 
 bool hs_probe_mark(struct hs_probe *probe)
@@ -32,7 +33,7 @@ bool hs_probe_mark(struct hs_probe *probe)
 	if (hs_driver.cuEventCreate(&marker, hs_event_flags(CU_EVENT_DISABLE_TIMING)))
 		return false;
 	probe->marker = marker;
-	if (record_marker(probe))
+	if (!hs_record_behind(probe->target, marker))
 		hs_probe_close(probe);
 	return probe->marker;
 }

@@ -29,5 +29,8 @@ bool hs_probe_is_busy(const struct hs_probe *probe);
 CUresult hs_probe_block(const struct hs_probe *probe);
 void hs_probe_close(struct hs_probe *probe);
 
+/* Records an event behind the work of a stream or a context, if that can be done. */
+bool hs_record_behind(struct hs_target target, CUevent event);
+
 /* The flags to create a program's event with. */
 unsigned int hs_event_flags(unsigned int flags);

@@ -4,6 +4,7 @@
 #include "hooks/capture.h"
 #include "hooks/wait.h"
 #include "os/clock.h"
+#include "record/steps.h"
 
 /* One turn of an empty loop, in Python too. */
 #define IDLE_GAP_NS (2 * HS_US)
@@ -18,7 +19,7 @@ static _Thread_local struct loop {
 	/* Counts the turns: queries of the first target. */
 	unsigned int repeats;
 	unsigned int long_gaps;
-	uint64_t launches;
+	uint64_t calls;
 	int64_t started_ns;
 	int64_t asked_ns;
 	int64_t answered_ns;
@@ -37,6 +38,8 @@ static int position_of(const struct loop *own, struct hs_target target)
 
 static void reset(struct loop *own)
 {
+	if (hs_recording && own->repeats >= REPEATS_IN_A_LOOP)
+		hs_step_wait_end();
 	own->target_count = own->repeats = own->long_gaps = 0;
 }
 
@@ -45,7 +48,7 @@ static bool did_other_work(struct loop *own, int64_t now_ns)
 	/* Where everything is slow, as under emulation, so is an empty loop. */
 	const int64_t idle_ns = hs_max(IDLE_GAP_NS, own->quickest_query_ns);
 
-	if (own->launches != hs_work_total_launches())
+	if (own->calls != hs_work_calls())
 		return true;
 	own->long_gaps = now_ns - own->answered_ns > idle_ns ? own->long_gaps + 1 : 0;
 	/* The turn after a sleep or an interrupt runs on cold caches. */
@@ -57,7 +60,10 @@ static void start_plan(struct loop *own)
 	struct hs_work work = hs_work_take(own->targets[0], own->started_ns);
 	struct hs_situation situation = hs_wait_assess(work, own->started_ns);
 
+	if (hs_recording)
+		hs_step_wait_begin(HS_QUERY_LOOP, &own->targets[0]);
 	own->key = work.key;
+	own->calls = hs_work_calls();
 	situation.in_query_loop = true;
 	/* Any of several targets may end first. */
 	if (own->target_count > 1)
@@ -86,8 +92,7 @@ void hs_query_before(struct hs_target target)
 	/* Sleep first, so that the answer is fresh. */
 	if (step.action != HS_DO_POLL && !own->long_gaps && hs_capture_enter()) {
 		hs_wait_sleep(&own->plan, step.until_ns);
-		hs_capture_stop_adding();
-		hs_capture_leave();
+		hs_capture_exit();
 	} else {
 		own->plan.step.action = HS_DO_POLL;
 	}
@@ -117,7 +122,7 @@ void hs_query_after(struct hs_target target, CUresult result)
 	own->answered_ns = hs_now_ns();
 	if (!own->target_count) {
 		own->started_ns = own->answered_ns;
-		own->launches = hs_work_total_launches();
+		own->calls = hs_work_calls();
 	} else if (own->repeats < REPEATS_IN_A_LOOP) {
 		const int64_t took_ns = own->answered_ns - own->asked_ns;
 

@@ -104,7 +104,8 @@ void hs_wait_after(struct hs_wait *wait)
 	if (wait->entered)
 		hs_capture_leave();
 	if (wait->handed_over) {
-		const struct hs_outcome outcome = hs_plan_handed_over(&wait->situation, hs_now_ns());
+		const struct hs_outcome outcome =
+			hs_plan_handed_over(&wait->situation, hs_now_ns());
 
 		hs_memory_add(wait->key, &outcome);
 	}

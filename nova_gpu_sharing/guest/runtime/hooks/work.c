@@ -16,7 +16,7 @@ static struct thread_slot {
 static _Thread_local struct batch {
 	struct hs_work work;
 	uint64_t launches;
-	uint64_t total_launches;
+	uint64_t calls;
 	struct thread_slot *slot;
 	unsigned int waits_seen;
 } batch;
@@ -53,13 +53,13 @@ uint64_t hs_work_launched(uint64_t what, uint64_t size)
 		open_batch(own);
 	own->work.key.exact = hs_hash(own->work.key.exact + size, what);
 	own->work.key.family = hs_hash(own->work.key.family, what);
-	own->total_launches++;
+	own->calls++;
 	return ++own->launches;
 }
 
-uint64_t hs_work_total_launches(void)
+uint64_t hs_work_calls(void)
 {
-	return batch.total_launches;
+	return batch.calls;
 }
 
 static struct hs_work mixed_with(struct hs_work work, uint64_t value)
@@ -130,5 +130,6 @@ struct hs_work hs_work_take(struct hs_target target, int64_t now_ns)
 	if (target.kind != HS_EVENT || !take_from_event(target.handle, &work))
 		work = is_open(own) ? own->work : follow_up(own, (uintptr_t)target.handle, now_ns);
 	own->launches = 0;
+	own->calls++;
 	return mixed_with(work, target.kind);
 }

@@ -17,8 +17,8 @@ struct hs_work {
 /* Returns how many launches the thread has made since its last wait. */
 uint64_t hs_work_launched(uint64_t what, uint64_t size);
 
-/* How many launches the thread has ever made. */
-uint64_t hs_work_total_launches(void);
+/* How many launches and waits the thread has ever made. */
+uint64_t hs_work_calls(void);
 
 /* The event now stands for the thread's work, whichever thread waits for it. */
 void hs_work_recorded(CUevent event);

@@ -8,6 +8,7 @@
 #include "hooks/query.h"
 #include "os/clock.h"
 #include "policy/hash.h"
+#include "record/steps.h"
 
 static void *hook_for(void *function);
 
@@ -22,6 +23,18 @@ static uint64_t shape_of(const CUlaunchConfig *config)
 		return 0;
 	return shape(config->gridDimX, config->gridDimY, config->gridDimZ, config->blockDimX,
 		     config->blockDimY, config->blockDimZ);
+}
+
+static CUstream stream_of(const CUlaunchConfig *config)
+{
+	return config ? config->hStream : NULL;
+}
+
+static enum hs_activity activity_of(struct hs_target target)
+{
+	if (target.kind == HS_STREAM)
+		return HS_STREAM_WAIT;
+	return target.kind == HS_EVENT ? HS_EVENT_WAIT : HS_CONTEXT_WAIT;
 }
 
 /* What the table's operands may use. Stream 0 depends on the form of the call. */
@@ -40,73 +53,84 @@ static uint64_t shape_of(const CUlaunchConfig *config)
 
 #define RESOLVE(call, function)                   \
 	result = call;                            \
-	if (result == CUDA_SUCCESS && function)   \
-	*function = hook_for(*function)
+	if (result == CUDA_SUCCESS && function) { \
+		*function = hook_for(*function);  \
+	}
 
-#define LAUNCH(call, stream, what, size)                                        \
-	const int64_t started_ns = hs_launch_before((uintptr_t)(what), size);   \
-	result = call;                                                          \
-	if (started_ns && result == CUDA_SUCCESS)                               \
-	hs_launch_after(ON_STREAM(stream), started_ns)
+#define LAUNCH(call, stream, what, size)                                                      \
+	const int64_t started_ns = hs_launch_before(STREAM(stream), (uintptr_t)(what), size); \
+	result = call;                                                                        \
+	if (started_ns && result == CUDA_SUCCESS) {                                           \
+		hs_launch_after(ON_STREAM(stream), started_ns);                               \
+	}
 
-#define RECORD(call, event) \
-	result = call;      \
+#define RECORD(call, event, stream)                   \
+	if (hs_recording)                             \
+		hs_step_event(event, STREAM(stream)); \
+	result = call;                                \
 	hs_work_recorded(event)
 
-#define WAIT(call, target)                             \
-	struct hs_wait wait;                           \
-	hs_wait_before(&wait, target, HS_NEVER);       \
-	result = wait.answered ? wait.result : call;   \
-	hs_wait_after(&wait)
+#define WAIT(call, target)                                        \
+	struct hs_wait wait;                                      \
+	if (hs_recording)                                         \
+		hs_step_wait_begin(activity_of(target), &target); \
+	hs_wait_before(&wait, target, HS_NEVER);                  \
+	result = wait.answered ? wait.result : call;              \
+	hs_wait_after(&wait);                                     \
+	if (hs_recording) {                                       \
+		hs_step_wait_end();                               \
+	}
 
 #define HOST_FUNCTION(call, stream, function, data) \
 	result = hs_launch_host_function(STREAM(stream), function, data)
 
-#define QUERY(call, target)        \
-	hs_query_before(target);   \
-	result = call;             \
+#define QUERY(call, target)      \
+	hs_query_before(target); \
+	result = call;           \
 	hs_query_after(target, result)
 
-#define MAY_WAIT(call, target, bytes, variant)                                       \
-	struct hs_implicit implicit;                                                 \
-	hs_implicit_before(&implicit, target, hs_hash(THIS_CALL << 16, variant), bytes);   \
-	result = call;                                                               \
+#define MAY_WAIT(call, target, bytes, variant)                                           \
+	struct hs_implicit implicit;                                                     \
+	hs_implicit_before(&implicit, target, hs_hash(THIS_CALL << 16, variant), bytes); \
+	result = call;                                                                   \
 	hs_implicit_after(&implicit, result)
 
-#define ASYNC_COPY(call, stream, bytes, both_ends)                   \
-	const unsigned int ends = both_ends;                         \
-	if (hs_has_pageable_end(ends)) {                             \
-		MAY_WAIT(call, ON_STREAM(stream), bytes, ends);      \
-	} else {                                                     \
-		LAUNCH(call, stream, THIS_CALL, bytes);              \
+#define ASYNC_COPY(call, stream, bytes, both_ends)              \
+	const unsigned int ends = both_ends;                    \
+	if (hs_has_pageable_end(ends)) {                        \
+		MAY_WAIT(call, ON_STREAM(stream), bytes, ends); \
+	} else {                                                \
+		LAUNCH(call, stream, THIS_CALL, bytes);         \
 	}
 
 #define BEGIN_CAPTURE(call, unused)   \
 	hs_capture_begin();           \
 	result = call;                \
-	if (result != CUDA_SUCCESS)   \
-	hs_capture_end()
+	if (result != CUDA_SUCCESS) { \
+		hs_capture_end();     \
+	}
 
 /* A failed call ends an invalidated capture, but not another thread's. */
-#define END_CAPTURE(call, stream)                                            \
-	const bool was_capturing = hs_stream_is_capturing(STREAM(stream));   \
-	result = call;                                                       \
-	if (was_capturing && !hs_stream_is_capturing(STREAM(stream)))        \
-	hs_capture_end()
+#define END_CAPTURE(call, stream)                                          \
+	const bool was_capturing = hs_stream_is_capturing(STREAM(stream)); \
+	result = call;                                                     \
+	if (was_capturing && !hs_stream_is_capturing(STREAM(stream))) {    \
+		hs_capture_end();                                          \
+	}
 
 #define USE(...)
-#define HOOK_FORM(name, is_per_thread, version, parameters, arguments, kind, ...)   \
-	static CUresult hook_##name parameters                                      \
-	{                                                                           \
-		__attribute__((unused)) const bool per_thread = is_per_thread;      \
-		CUresult result;                                                    \
-                                                                                    \
-		if (!hs_driver.name)                                                \
-			return CUDA_ERROR_NOT_FOUND;                                \
-		if (!hs_is_active())                                                \
-			return hs_driver.name arguments;                            \
-		kind(hs_driver.name arguments, __VA_ARGS__);                        \
-		return result;                                                      \
+#define HOOK_FORM(name, is_per_thread, version, parameters, arguments, kind, ...) \
+	static CUresult hook_##name parameters                                    \
+	{                                                                         \
+		__attribute__((unused)) const bool per_thread = is_per_thread;    \
+		CUresult result;                                                  \
+                                                                                  \
+		if (!hs_driver.name)                                              \
+			return CUDA_ERROR_NOT_FOUND;                              \
+		if (!hs_active)                                                   \
+			return hs_driver.name arguments;                          \
+		kind(hs_driver.name arguments, __VA_ARGS__);                      \
+		return result;                                                    \
 	}
 #include "hooks/calls.def"
 
@@ -115,15 +139,15 @@ static uint64_t shape_of(const CUlaunchConfig *config)
  * the runtime is off, and nothing when the driver is too old to have the call.
  * The loader may ask before this library, or a sanitizer, has started.
  */
+#define UNSANITIZED __attribute__((used, no_sanitize("address", "thread", "undefined")))
 #define USE(...)
-#define HOOK_FORM(name, is_per_thread, version, parameters, ...)                          \
-	__attribute__((used, no_sanitize("address", "thread", "undefined")))              \
-	static __typeof__(hs_driver.name) choose_##name(void)                             \
-	{                                                                                 \
-		if (hs_loaded && (hs_policy == HS_SPIN || !hs_driver.name))               \
-			return hs_driver.name;                                            \
-		return hook_##name;                                                       \
-	}                                                                                 \
+#define HOOK_FORM(name, is_per_thread, version, parameters, ...)          \
+	UNSANITIZED static __typeof__(hs_driver.name) choose_##name(void) \
+	{                                                                 \
+		if (hs_loaded && (!hs_active || !hs_driver.name))         \
+			return hs_driver.name;                            \
+		return hook_##name;                                       \
+	}                                                                 \
 	__attribute__((visibility("default"), ifunc("choose_" #name))) CUresult name parameters;
 #include "hooks/calls.def"
 
@@ -134,8 +158,8 @@ static uint64_t shape_of(const CUlaunchConfig *config)
 static void *hook_for(void *function)
 {
 #define USE(...)
-#define HOOK_FORM(name, ...)                                  \
-	if (function && function == (void *)hs_driver.name)   \
+#define HOOK_FORM(name, ...)                                \
+	if (function && function == (void *)hs_driver.name) \
 		return hook_##name;
 #include "hooks/calls.def"
 	return function;

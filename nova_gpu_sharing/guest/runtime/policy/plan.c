@@ -7,7 +7,7 @@
 #define SHORTEST_SLEEP_NS (20 * HS_US)
 #define SHORT_WAIT_NS (45 * HS_US)
 /* Be awake this long before the work ends, to warm the caches. */
-#define LEAD_NS (4 * HS_US)
+#define LEAD_NS (3 * HS_US)
 
 /*
  * A nap is a part of the wait so far, and is half its length late on average.
@@ -39,6 +39,8 @@ static int64_t origin_ns(const struct hs_situation *situation)
 
 bool hs_plan_is_needless(const struct hs_situation *situation)
 {
+	if (situation->policy == HS_SPIN)
+		return true;
 	return situation->policy == HS_ADAPTIVE && situation->forecast.trusted &&
 	       situation->forecast.longest_wait_ns < SHORT_WAIT_NS;
 }
@@ -88,6 +90,8 @@ void hs_plan_start(struct hs_plan *plan, const struct hs_situation *situation,
 		start_adaptive(plan);
 	else if (situation->policy == HS_POLL_THEN_BLOCK)
 		start_poll_then_block(plan);
+	else if (situation->policy == HS_SPIN)
+		plan->poll_until_ns = HS_NEVER;
 }
 
 /* A sleep that ends in time for the thread to be running at target_ns. */
@@ -95,9 +99,10 @@ static struct hs_step sleep_towards(const struct hs_plan *plan, int64_t now_ns, 
 {
 	const int64_t span_ns = target_ns - now_ns;
 	const int64_t delay_ns = hs_wake_delay_ns(plan->wake, span_ns);
-
 	/* A CPU that is slow to wake has lost its caches too. */
-	return (struct hs_step){HS_DO_SLEEP, target_ns - delay_ns - LEAD_NS - delay_ns / 2, span_ns};
+	const int64_t lead_ns = hs_max(LEAD_NS, delay_ns / 2);
+
+	return (struct hs_step){HS_DO_SLEEP, target_ns - delay_ns - lead_ns, span_ns};
 }
 
 static struct hs_step nap(const struct hs_plan *plan, int64_t now_ns, int64_t limit_ns)

@@ -55,7 +55,7 @@ struct hs_plan {
 	bool slept;
 };
 
-/* Whether the wait is surely too short for even one look at the GPU to pay. */
+/* Whether to leave it all to the driver: even one look costs too much in a short wait. */
 bool hs_plan_is_needless(const struct hs_situation *situation);
 
 void hs_plan_start(struct hs_plan *plan, const struct hs_situation *situation,

@@ -70,8 +70,8 @@ static bool read_file(const char *path, const char *wanted, bool strict, char fo
 		if (!strcmp(key, wanted))
 			strcpy(found, value);
 		else if (strict)
-			hs_log("%s: ignoring the unknown setting '%s'; write '%s = VALUE'", path, key,
-			       wanted);
+			hs_log("%s: ignoring the unknown setting '%s'; write '%s = VALUE'", path,
+			       key, wanted);
 	}
 	free(line);
 	fclose(file);

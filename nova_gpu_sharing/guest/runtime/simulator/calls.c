@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "os/clock.h"
 #include "simulator/gpu.h"
 
 #define PER_THREAD(stream) ((stream) ? (stream) : CU_STREAM_PER_THREAD)
@@ -33,7 +34,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **par
 {
 	if (!config)
 		return SIM_INVALID_VALUE;
-	return cuLaunchKernel(f, config->gridDimX, 1, 1, 1, 1, 1, 0, config->hStream, params, extra);
+	return cuLaunchKernel(f, config->gridDimX, 1, 1, 1, 1, 1, 0, config->hStream, params,
+			      extra);
 }
 
 CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream)
@@ -100,7 +102,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
 {
 	if (!event)
 		return SIM_INVALID_HANDLE;
-	event->end_ns = sim_stream_end_ns(sim_stream(stream));
+	event->end_ns = hs_max(hs_now_ns(), sim_stream_end_ns(sim_stream(stream)));
 	return CUDA_SUCCESS;
 }
 
@@ -207,7 +209,10 @@ static void *resolve(const char *symbol, int version, cuuint64_t flags)
 
 	dladdr(device_memory, &info);
 	self = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-	for (int i = too_new ? 3 : flags & SIM_PER_THREAD_STREAMS ? 0 : 2; i < 4 && !function; i++) {
+	for (int i = too_new			      ? 3
+		     : flags & SIM_PER_THREAD_STREAMS ? 0
+						      : 2;
+	     i < 4 && !function; i++) {
 		char name[128];
 
 		snprintf(name, sizeof(name), "%s%s", symbol, suffixes[i]);
@@ -241,9 +246,21 @@ CUresult cuCtxSynchronize_v2(CUcontext context)
 	return synchronize(context ? context : sim_current_context());
 }
 
+CUresult cuCtxGetId(CUcontext context, unsigned long long *id)
+{
+	*id = (uintptr_t)(context ? context : sim_current_context());
+	return CUDA_SUCCESS;
+}
+
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
+{
+	*milliseconds = (float)(end->end_ns - start->end_ns) / HS_MS;
+	return cuEventQuery(end);
+}
+
 CUresult cuCtxRecordEvent(CUcontext context, CUevent event)
 {
-	event->end_ns = sim_context_end_ns(context);
+	event->end_ns = hs_max(hs_now_ns(), sim_context_end_ns(context));
 	return sim_check_captures(NULL, context);
 }
 #endif

@@ -56,8 +56,9 @@ CUresult cuCtxCreate_v2(CUcontext *context, unsigned int flags, int device)
 
 CUresult cuInit(unsigned int flags)
 {
-	return primary_context.legacy_stream ? CUDA_SUCCESS
-					     : cuStreamCreate(&primary_context.legacy_stream, flags);
+	return primary_context.legacy_stream
+		       ? CUDA_SUCCESS
+		       : cuStreamCreate(&primary_context.legacy_stream, flags);
 }
 
 CUstream sim_stream(CUstream stream)

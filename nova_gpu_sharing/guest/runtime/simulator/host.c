@@ -22,9 +22,9 @@ static void *run(void *argument)
 {
 	const struct job job = *(struct job *)argument;
 
-	free(argument);
-	if (sim_wait(job.after_ns, true))
-		return NULL;
+	/* After a fault it stays queued for good. */
+	while (sim_wait(job.after_ns, true))
+		pause();
 	if (job.function)
 		sim_wait(hs_now_ns() + SIM_CALLBACK_DELAY_NS, true);
 	while (functions_done < job.turn)
@@ -35,6 +35,7 @@ static void *run(void *argument)
 	} else {
 		atomic_store((_Atomic uint32_t *)job.data, job.value);
 	}
+	free(argument);
 	return NULL;
 }
 
@@ -62,6 +63,7 @@ CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr address, uint32_t 
 				 unsigned int flags)
 {
 	(void)flags;
-	return start(stream, (struct job){
-				     .data = (void *)address, .value = value, .turn = functions_queued});
+	return start(
+		stream,
+		(struct job){.data = (void *)address, .value = value, .turn = functions_queued});
 }

@@ -45,11 +45,11 @@ struct sim_counters {
 };
 
 /* The calls beyond those in calls.def. */
-#define SIM_CALLS(X)                                                       \
-	X(cuCtxCreate_v2, (CUcontext *context, unsigned int flags, int device)) \
-	X(cuCtxSetCurrent, (CUcontext context))                            \
-	X(cuStreamCreate, (CUstream *stream, unsigned int flags))          \
-	X(cuMemAlloc_v2, (CUdeviceptr *memory, size_t bytes))              \
-	X(cuMemAllocHost_v2, (void **memory, size_t bytes))                \
-	X(sim_release, (void))                                             \
-	X(sim_count, (struct sim_counters *counters))
+#define SIM_CALLS(X)                                                             \
+	X(cuCtxCreate_v2, (CUcontext * context, unsigned int flags, int device)) \
+	X(cuCtxSetCurrent, (CUcontext context))                                  \
+	X(cuStreamCreate, (CUstream * stream, unsigned int flags))               \
+	X(cuMemAlloc_v2, (CUdeviceptr * memory, size_t bytes))                   \
+	X(cuMemAllocHost_v2, (void **memory, size_t bytes))                      \
+	X(sim_release, (void))                                                   \
+	X(sim_count, (struct sim_counters * counters))

@@ -81,7 +81,8 @@ int main(int argc, char **argv)
 		return 2;
 	}
 	if (!client_load(&cuda, 13000, 0)) {
-		fputs("step-loop: no simulated driver; put its directory in LD_LIBRARY_PATH\n", stderr);
+		fputs("step-loop: no simulated driver; put its directory in LD_LIBRARY_PATH\n",
+		      stderr);
 		return 1;
 	}
 	run_for(&cuda, WARM_UP_NS);

@@ -2,9 +2,9 @@
 add_library(check STATIC check.c)
 target_link_libraries(check PUBLIC Threads::Threads)
 
-foreach(name backlog memory plan settings)
+foreach(name backlog memory plan settings summary)
   add_executable(test_${name} test_${name}.c)
-  target_link_libraries(test_${name} PRIVATE check policy settings)
+  target_link_libraries(test_${name} PRIVATE check policy report settings)
   add_test(NAME ${name} COMMAND test_${name})
 endforeach()
 
@@ -38,12 +38,21 @@ add_program_test(results old-driver direct)
 add_program_test(results old-driver adaptive)
 add_program_test(sleeping old-driver adaptive)
 
+foreach(policy spin adaptive)
+  add_test(NAME results/recorded/${policy} COMMAND ${CMAKE_COMMAND} -E env
+    LD_LIBRARY_PATH=$<TARGET_FILE_DIR:simulated-driver>
+    XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}
+    $<TARGET_FILE:hybrid-sync> report --policy ${policy} $<TARGET_FILE:test_results>)
+endforeach()
+
 add_executable(linked linked.c)
 target_link_libraries(linked PRIVATE simulated-driver)
 set_target_properties(linked PROPERTIES SKIP_BUILD_RPATH ON)
 
-add_test(NAME command
-  COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/test_command.sh ${PROJECT_BINARY_DIR})
+foreach(name command report)
+  add_test(NAME ${name}
+    COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.sh ${PROJECT_BINARY_DIR})
+endforeach()
 # A sanitized library cannot be loaded by the plain programs that this uses.
 if(NOT HYBRID_SYNC_SANITIZE)
   add_test(NAME system

@@ -4,16 +4,17 @@
 
 #include <stdint.h>
 
-#define TEST(name)                                                      \
-	static void name(void);                                         \
-	__attribute__((constructor)) static void register_##name(void)  \
-	{                                                               \
-		check_register(#name, name);                            \
-	}                                                               \
+#define TEST(name)                                                     \
+	static void name(void);                                        \
+	__attribute__((constructor)) static void register_##name(void) \
+	{                                                              \
+		check_register(#name, name);                           \
+	}                                                              \
 	static void name(void)
 
-#define CHECK_WITHIN(value, least, most) \
-	check_within(__FILE__, __LINE__, #value, (int64_t)(value), (int64_t)(least), (int64_t)(most))
+#define CHECK_WITHIN(value, least, most)                                             \
+	check_within(__FILE__, __LINE__, #value, (int64_t)(value), (int64_t)(least), \
+		     (int64_t)(most))
 #define CHECK_EQUAL(value, expected) CHECK_WITHIN(value, expected, expected)
 #define CHECK(condition) CHECK_EQUAL(!!(condition), 1)
 

@@ -39,8 +39,8 @@
 #define SAME_VALUE(name, value) _Static_assert(name == value, #name);
 HS_CUDA_CONSTANTS(SAME_VALUE)
 
-#define SAME_FIELD(ours, theirs, field)                                                \
-	_Static_assert(offsetof(struct ours, field) == offsetof(theirs, field) &&      \
+#define SAME_FIELD(ours, theirs, field)                                                           \
+	_Static_assert(offsetof(struct ours, field) == offsetof(theirs, field) &&                 \
 			       sizeof(((struct ours *)0)->field) == sizeof(((theirs *)0)->field), \
 		       #theirs "." #field);
 
@@ -48,14 +48,14 @@ SAME_FIELD(hs_launch_config, CUlaunchConfig, gridDimX)
 SAME_FIELD(hs_launch_config, CUlaunchConfig, blockDimZ)
 SAME_FIELD(hs_launch_config, CUlaunchConfig, hStream)
 
-#define SAME_COPY(ours, theirs)                    \
-	SAME_FIELD(ours, theirs, srcMemoryType)    \
-	SAME_FIELD(ours, theirs, srcHost)          \
-	SAME_FIELD(ours, theirs, srcDevice)        \
-	SAME_FIELD(ours, theirs, dstMemoryType)    \
-	SAME_FIELD(ours, theirs, dstHost)          \
-	SAME_FIELD(ours, theirs, dstDevice)        \
-	SAME_FIELD(ours, theirs, WidthInBytes)     \
+#define SAME_COPY(ours, theirs)                 \
+	SAME_FIELD(ours, theirs, srcMemoryType) \
+	SAME_FIELD(ours, theirs, srcHost)       \
+	SAME_FIELD(ours, theirs, srcDevice)     \
+	SAME_FIELD(ours, theirs, dstMemoryType) \
+	SAME_FIELD(ours, theirs, dstHost)       \
+	SAME_FIELD(ours, theirs, dstDevice)     \
+	SAME_FIELD(ours, theirs, WidthInBytes)  \
 	SAME_FIELD(ours, theirs, Height)
 
 SAME_COPY(hs_copy_2d, CUDA_MEMCPY2D)

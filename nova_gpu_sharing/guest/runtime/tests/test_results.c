@@ -2,6 +2,7 @@
 /* What a program sees. These pass without the runtime, and must pass with it. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -10,6 +11,12 @@
 #define FOR_EACH_WAY(wait) for (wait_function *const *wait = ways_to_wait; *wait; wait++)
 
 enum { ENOUGH_TO_LEARN = 20 };
+
+static void check_no_events_leaked(long own)
+{
+	/* A recording keeps a pair for each thread that it times at once. */
+	CHECK_WITHIN(counters().live_events, own, own + (getenv("HYBRID_SYNC_RECORDING") ? 8 : 0));
+}
 
 TEST(no_wait_ends_before_its_work)
 {
@@ -24,7 +31,7 @@ TEST(no_wait_ends_before_its_work)
 			CHECK_WITHIN(hs_now_ns() - start_ns, kernel_ns, HS_NEVER);
 		}
 	}
-	CHECK_EQUAL(counters().live_events, 1);
+	check_no_events_leaked(1);
 }
 
 TEST(a_fault_is_reported_by_every_call_from_then_on)
@@ -171,7 +178,7 @@ static void *launch_and_wait(void *unused)
 		OK(i % 2 ? cuda.cuStreamSynchronize(own) : wait_for_context());
 		OK(cuda.cuStreamQuery(own));
 	}
-	CHECK_EQUAL(counters().live_events, 0);
+	check_no_events_leaked(0);
 	return unused;
 }
 
@@ -216,7 +223,8 @@ TEST(host_functions_run_once_each_in_order_and_not_after_a_fault)
 		calls[i] = (struct host_call){i, hs_now_ns() + HS_MS};
 		OK(client_launch(&cuda, stream, i < 40 ? HS_MS : SIM_FAULT));
 		OK(cuda.cuLaunchHostFunc(stream, check_host_call, &calls[i]));
-		while (i < 40 && i % 5 != 3 && (functions_run <= i || (i == 39 && functions_running)))
+		while (i < 40 && i % 5 != 3 &&
+		       (functions_run <= i || (i == 39 && functions_running)))
 			usleep(100);
 	}
 	usleep(5 * SIM_CALLBACK_DELAY_NS / 1000);

@@ -59,9 +59,12 @@ TEST(missing_files_mean_the_default)
 TEST(settings_as_people_type_them)
 {
 	static const char *const configs[] = {
-		"policy = block\n",	      "  POLICY\t=\tBlock  \r\n",
-		"\xef\xbb\xbfpolicy=block",   "policy = \"block\" # for now\n",
-		"# policy = spin\n\npolicy='block'", "policy=spin\r\npolicy=block\r\n\r\n",
+		"policy = block\n",
+		"  POLICY\t=\tBlock  \r\n",
+		"\xef\xbb\xbfpolicy=block",
+		"policy = \"block\" # for now\n",
+		"# policy = spin\n\npolicy='block'",
+		"policy=spin\r\npolicy=block\r\n\r\n",
 	};
 
 	for (size_t i = 0; i < sizeof(configs) / sizeof(*configs); i++) {
@@ -106,11 +109,16 @@ TEST(one_variable_turns_it_off)
 }
 
 /* A system structure, one with no strings, OEM strings twice, and the end. */
-static const char smbios[] = "\x01\x05\0\0\x01" "gpu_sharing:sync=spin\0\0"
-			     "\x20\x04\0\0" "\0\0"
-			     "\x0b\x05\0\0\x03" "secret=1\0gpu_sharing:class=latency\0gpu_sharing:x\0\0"
-			     "\x0b\x05\0\0\x01" "gpu_sharing:sync=block\0\0"
-			     "\x7f\x04\0\0" "\0";
+static const char smbios[] = "\x01\x05\0\0\x01"
+			     "gpu_sharing:sync=spin\0\0"
+			     "\x20\x04\0\0"
+			     "\0\0"
+			     "\x0b\x05\0\0\x03"
+			     "secret=1\0gpu_sharing:class=latency\0gpu_sharing:x\0\0"
+			     "\x0b\x05\0\0\x01"
+			     "gpu_sharing:sync=block\0\0"
+			     "\x7f\x04\0\0"
+			     "\0";
 
 static bool flavor_begins(const char *whole, size_t table_size, size_t *length)
 {

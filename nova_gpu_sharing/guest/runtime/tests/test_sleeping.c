@@ -10,7 +10,9 @@
 #include "tests/program.h"
 
 /* A loaded machine may finish the work before the thread gets to sleep. */
-#define EVENTUALLY(condition) for (int tries = 0; !(condition); tries++) CHECK_WITHIN(tries, 0, 300)
+#define EVENTUALLY(condition)                      \
+	for (int tries = 0; !(condition); tries++) \
+	CHECK_WITHIN(tries, 0, 300)
 
 static bool sleeps_in(wait_function *wait)
 {

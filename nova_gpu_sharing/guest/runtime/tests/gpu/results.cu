@@ -45,7 +45,10 @@ static const std::vector<std::function<cudaError_t()>> ways = {
 	[] { return cudaEventRecord(event, stream), cudaEventSynchronize(event); },
 	[] { return cudaDeviceSynchronize(); },
 	[] { return cudaMemcpyAsync(pageable, buffer, 64, cudaMemcpyDeviceToHost, stream); },
-	[] { return cudaMemcpy2DAsync(pageable, 64, buffer, 64, 64, 4, cudaMemcpyDefault, stream); },
+	[] {
+		return cudaMemcpy2DAsync(pageable, 64, buffer, 64, 64, 4, cudaMemcpyDefault,
+					 stream);
+	},
 	loop_on_event,
 };
 
@@ -70,7 +73,8 @@ static void default_stream()
 	cudaMemset(counter, 0, sizeof(*counter));
 	for (int i = 0; i < 40; i++) {
 		count_slowly<<<1, 1>>>(counter, MS / 4);
-		i % 2 ? cudaStreamSynchronize(0) : cudaMemcpy(&copied, counter, 4, cudaMemcpyDefault);
+		i % 2 ? cudaStreamSynchronize(0)
+		      : cudaMemcpy(&copied, counter, 4, cudaMemcpyDefault);
 	}
 	SHOW(copied);
 }

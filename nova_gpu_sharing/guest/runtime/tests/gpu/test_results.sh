@@ -10,9 +10,9 @@ for streams in legacy per-thread; do
     nvcc -O2 -arch=native --default-stream "$streams" \
         "$(dirname "$0")/results.cu" -o "$program"
     "$program" >"$program.txt"
-    for policy in adaptive poll-then-block block; do
-        "$hybrid_sync" run --policy "$policy" -- "$program" |
-            diff -U 4 "$program.txt" -
-        echo "$streams, $policy: $(wc -l <"$program.txt") results are the same."
+    for way in run:{adaptive,poll-then-block,block} report:{adaptive,spin}; do
+        "$hybrid_sync" "${way%:*}" --policy "${way#*:}" -- "$program" \
+            2>/dev/null | diff -U 4 "$program.txt" -
+        echo "$streams, $way: $(wc -l <"$program.txt") results are the same."
     done
 done

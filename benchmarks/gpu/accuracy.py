@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Check 'hybrid-sync report' against known delays, and measure its cost.
+
+Usage: python3 -m benchmarks.gpu.accuracy
+"""
+
+import os
+import pathlib
+import statistics
+import subprocess
+import sys
+import tempfile
+
+from benchmarks.gpu import build
+
+_KERNEL_US = 1000
+#: Held up, noticed late, and in one of how many steps.
+_DELAYS = ((0, 0, 1), (300, 0, 1), (0, 400, 1), (2000, 3000, 10))
+_FIGURES = ("GPU idle", "Launch held", "Completion", "Verdict")
+
+
+def _run(
+    built: pathlib.Path, how: str, policy: str, *arguments: float
+) -> tuple[float, list[str]]:
+    """The mean step time, and the report's lines."""
+    command = [built / "bin/hybrid-sync", how, "--policy", policy]
+    done = subprocess.run(
+        [*map(str, (*command, built / "delays", *arguments))],
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        sys.exit(done.stderr)
+    return float(done.stdout), done.stderr.splitlines()
+
+
+def _check_delays(built: pathlib.Path, policy: str) -> None:
+    for held_us, late_us, every in _DELAYS:
+        step_us, lines = _run(
+            built, "report", policy, _KERNEL_US, held_us, late_us, every, 2
+        )
+        print(
+            f"{policy}: held up {held_us} us and late {late_us} us in 1 step "
+            f"of {every}, GPU idle {1 - _KERNEL_US / step_us:.1%}"
+        )
+        for line in lines:
+            if line.startswith(_FIGURES):
+                print("   ", line)
+
+
+def _measure_cost(built: pathlib.Path, kernel_us: int) -> None:
+    def step_us(how: str) -> float:
+        return _run(built, how, "adaptive", kernel_us, 0, 0, 1, 0.7)[0]
+
+    ratios = [step_us("report") / step_us("run") for _ in range(3)]
+    cost = statistics.median(ratios) - 1
+    print(f"Recording {kernel_us} us kernels costs {cost:.1%}")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as directory:
+        built = pathlib.Path(directory)
+        build.build(built)
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+        for policy in ("spin", "adaptive"):
+            _check_delays(built, policy)
+        for kernel_us in (5, 100, 1000):
+            _measure_cost(built, kernel_us)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "cli/program.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/stand_in.h"
+#include "os/log.h"
+#include "policy/hash.h"
+#include "settings/settings.h"
+
+#define SEARCH_PATH "LD_LIBRARY_PATH"
+
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+	while (*text)
+		hash = hs_hash(hash, (unsigned char)*text++);
+	return hash;
+}
+
+/* Whoever can write there chooses the code that the program runs. */
+static bool is_ours_alone(const char *directory)
+{
+	struct stat status;
+
+	return !lstat(directory, &status) && S_ISDIR(status.st_mode) &&
+	       status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+/* One directory for each runtime and driver, kept so that children find it later. */
+static bool stand_in_under(const char *parent, const char *driver, struct hs_path *directory)
+{
+	const struct hs_path base = hs_path("%s/hybrid-sync-%u", parent, geteuid());
+	const uint64_t name = hash_text(hash_text(0, hs_runtime_path().text), driver);
+
+	*directory = hs_path("%s/%016" PRIx64, base.text, name);
+	/* The loader splits its search path at the first two, and expands the third. */
+	return *parent == '/' && !strpbrk(parent, ":;$") && hs_make_directory(base.text) &&
+	       is_ours_alone(base.text) && hs_stand_in_write(directory->text, driver);
+}
+
+static bool make_stand_in(const char *driver, struct hs_path *directory)
+{
+	const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+
+	if (cache && stand_in_under(cache, driver, directory))
+		return true;
+	if (home && is_ours_alone(home)) {
+		const struct hs_path usual_cache = hs_path("%s/.cache", home);
+
+		mkdir(usual_cache.text, 0700);
+		if (stand_in_under(usual_cache.text, driver, directory))
+			return true;
+	}
+	return stand_in_under("/tmp", driver, directory);
+}
+
+static bool search_first(const char *directory)
+{
+	const char *rest = getenv(SEARCH_PATH);
+	char *path;
+
+	/* An empty element would mean the current directory. */
+	if (!rest || !*rest)
+		return !setenv(SEARCH_PATH, directory, 1);
+	if (asprintf(&path, "%s:%s", directory, rest) < 0)
+		return false;
+
+	const bool set = !setenv(SEARCH_PATH, path, 1);
+
+	free(path);
+	return set;
+}
+
+/* Without a driver there is nothing to do: the program fails in its own way. */
+bool hs_program_interpose(void)
+{
+	const struct hs_library library = hs_library_open(HS_DRIVER_NAME);
+	struct hs_path directory;
+
+	if (!library.found || library.is_runtime)
+		return true;
+	if (access(hs_runtime_path().text, R_OK)) {
+		hs_log("cannot read %s: %m; install hybrid-sync again", hs_runtime_path().text);
+		return false;
+	}
+	if (make_stand_in(library.driver.text, &directory) && search_first(directory.text))
+		return true;
+	hs_log("found no directory for the runtime's links; set XDG_CACHE_HOME to one of your own");
+	return false;
+}
+
+static bool set_policy(const char *text)
+{
+	enum hs_policy policy;
+
+	if (hs_policy_parse(text, &policy))
+		return !setenv(HS_POLICY_VARIABLE, hs_policy_name(policy), 1);
+	hs_log("--policy: '%s' is not a policy; give " HS_POLICY_CHOICES, text);
+	return false;
+}
+
+/* Takes "NAME VALUE" or "NAME=VALUE" off the arguments. */
+static const char *take_value(char ***arguments, const char *name)
+{
+	const char *option = **arguments;
+	const size_t length = strlen(name);
+
+	if (strncmp(option, name, length) || (option[length] && option[length] != '='))
+		return NULL;
+	++*arguments;
+	if (option[length])
+		return option + length + 1;
+	return **arguments && strcmp(**arguments, "--") ? *(*arguments)++ : "";
+}
+
+char **hs_program_options(char **arguments, const char **timeline)
+{
+	const char *value;
+
+	while (*arguments && **arguments == '-' && strcmp(*arguments, "--")) {
+		if ((value = take_value(&arguments, "--policy"))) {
+			if (!set_policy(value))
+				return NULL;
+		} else if (timeline && (value = take_value(&arguments, "--timeline"))) {
+			*timeline = value;
+		} else {
+			hs_log("'%s' is not an option here; see 'hybrid-sync --help'", *arguments);
+			return NULL;
+		}
+	}
+	arguments += *arguments && !strcmp(*arguments, "--");
+	if (*arguments)
+		return arguments;
+	hs_log("no program given; end the line with '-- COMMAND'");
+	return NULL;
+}
+
+int hs_program_exec(char **command)
+{
+	execvp(*command, command);
+	hs_log("cannot run '%s': %m", *command);
+	return errno == ENOENT ? 127 : 126;
+}

@@ -29,7 +29,9 @@ def main(state: pathlib.Path, name: str) -> None:
     for path in "run", "var/lib/libvirt":
         sandbox.output(["mount", "-t", "tmpfs", "tmpfs", own.home / path])
     own.power_on(network_pid=1)
-    with _Server((own.address, PORT), allow_none=True) as orders:
+    with _Server(
+        (own.address, PORT), allow_none=True, logRequests=False
+    ) as orders:
         for method in "kill", "run", "running", "start":
             orders.register_function(getattr(own.box, method))
         orders.serve_forever()

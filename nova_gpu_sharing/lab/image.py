@@ -72,4 +72,5 @@ def upload(api: connection.Connection, disk: pathlib.Path) -> None:
             container_format="bare",
             visibility="public",
             allow_duplicates=True,
+            meta={"hybrid_sync": "true"} if name == NAME else {},
         )

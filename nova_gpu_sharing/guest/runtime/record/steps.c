@@ -9,6 +9,7 @@
 /* Metering a step costs about 2 us and timing it 20, so each is done this often. */
 #define METER_EVERY_NS (500 * HS_US)
 #define TIME_EVERY_NS (4 * HS_MS)
+#define SHORT_STEP_NS (50 * HS_US)
 /* A shorter gap is an interrupt, or a normal wake-up. */
 #define VISIBLE_GAP_NS (100 * HS_US)
 
@@ -142,10 +143,13 @@ static enum depth choose_depth(struct step *own)
 	own->dice = hs_hash(own->dice, (uint64_t)own->began.wall_ns);
 
 	const int64_t roll = (int64_t)(own->dice % TIME_EVERY_NS);
+	/* Counting alone takes up much of what very short steps can afford. */
+	const int64_t chance =
+		own->average_ns < SHORT_STEP_NS ? own->average_ns / 3 : own->average_ns;
 
-	if (roll < own->average_ns)
+	if (roll < chance)
 		return TIMED;
-	return roll % METER_EVERY_NS < own->average_ns ? METERED : COUNTED;
+	return roll % METER_EVERY_NS < chance ? METERED : COUNTED;
 }
 
 /*

@@ -62,8 +62,11 @@ void hs_recording_touch(int64_t now_ns)
 
 void hs_recording_add(enum hs_activity activity, int64_t start_ns, int64_t end_ns)
 {
-	struct hs_span *span = &hs_recording->spans[hs_recording->span_count++ % HS_RECORDED_SPANS];
+	const uint64_t index = hs_recording->span_count++;
+	struct hs_span *span = &hs_recording->spans[index % HS_RECORDED_SPANS];
 
+	/* Or the next atomic operation would wait for this store to miss the cache. */
+	__builtin_prefetch(&hs_recording->spans[(index + 16) % HS_RECORDED_SPANS], 1);
 	/* In this order, a span cut short by a kill ends before it starts. */
 	PUT(span->start_ns, start_ns);
 	PUT(span->activity, activity);

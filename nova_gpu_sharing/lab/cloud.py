@@ -134,7 +134,10 @@ class Lab:
             # Settings for the user's own cloud would override the lab's.
             *(f"--unset={key}" for key in os.environ if key[:3] == "OS_"),
             *(f"OS_{key.upper()}={value}" for key, value in login),
-            *("no_proxy=*", f"PATH={layout.BIN}:{os.environ['PATH']}"),
+            *(
+                "no_proxy=*",
+                f"PATH={layout.BIN}:{':'.join(os.get_exec_path())}",
+            ),
             *command,
         ]
 

@@ -19,9 +19,16 @@ def _handled_by(handler: Any) -> Iterator[None]:
             signal.signal(number, old)
 
 
+def _interrupt(*_: object) -> None:
+    # A second signal could otherwise land before the clean-up has begun.
+    for number in _SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 def raised() -> contextlib.AbstractContextManager[None]:
     """Treat SIGTERM and a closed terminal like Ctrl-C."""
-    return _handled_by(signal.default_int_handler)
+    return _handled_by(_interrupt)
 
 
 def ignored() -> contextlib.AbstractContextManager[None]:

@@ -32,7 +32,7 @@ def output(command: Command, cwd: pathlib.Path | None = None) -> str:
     result = subprocess.run(
         command,
         cwd=cwd,
-        env={**os.environ, "PATH": f"{os.environ['PATH']}:{PATH}"},
+        env={**os.environ, "PATH": ":".join([*os.get_exec_path(), PATH])},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

@@ -71,6 +71,8 @@ def keystone(state: pathlib.Path) -> layout.Settings:
     keys = {"key_repository": f"{state}/keys"}
     return {
         "database": {"connection": database_url("keystone")},
+        # There is one worker, so a cache in its memory is coherent.
+        "cache": {"enabled": "true", "backend": "dogpile.cache.memory"},
         "identity": {"password_hash_rounds": "4"},
         "fernet_tokens": keys,
         "fernet_receipts": keys,

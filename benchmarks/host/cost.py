@@ -1,0 +1,134 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What the driver costs: at each boot, and at rest."""
+
+import collections
+import dataclasses
+import re
+import statistics
+import time
+
+from benchmarks.host import bench
+from nova_gpu_sharing.lab import host
+from nova_gpu_sharing.lab import image
+from nova_gpu_sharing.lab import server
+from nova_gpu_sharing.lab import tables
+from nova_gpu_sharing.lab import waiting
+
+_BOOTS_PER_ROUND = 3
+_LATENCY_DOMAINS, _STANDARD_DOMAINS = 20, 80
+#: Long enough for the driver to audit each domain once.
+_REST_S = 60
+#: Nova's own periodic work would drown the loop's.
+_QUIET = {
+    "DEFAULT": {
+        "cpu_allocation_ratio": "200",
+        "disk_allocation_ratio": "200",
+        "heal_instance_info_cache_interval": "-1",
+        "sync_power_state_interval": "-1",
+        "update_resources_interval": "-1",
+    }
+}
+
+
+def _boot_once(stand: bench.Bench, name: str, flavor: str) -> list[float]:
+    """Seconds to ACTIVE on the host, and from the request to the guest."""
+    where = stand.lab.hosts[name]
+    began_s = time.monotonic()
+    guest = server.Server.create(stand.lab, "boot", flavor, host=name)
+    log = where.home / "instances" / guest.uuid / "console.log"
+    waiting.until(
+        lambda: log.exists() and b"The guest is up" in log.read_bytes(),
+        "the guest to boot",
+        interval_s=0.01,
+    )
+    up_s = time.monotonic() - began_s
+    (built_s,) = re.findall(
+        rf"{guest.uuid}\] Took (\S+) seconds to build",
+        where.box.log("nova-compute").read_text(),
+    )
+    server.delete([guest])
+    return [float(built_s), up_s]
+
+
+def boot(stand: bench.Bench) -> str:
+    flavors = {bench.STOCK: "standard", bench.OURS: "latency"}
+    runs = collections.defaultdict(list)
+    with (
+        stand.scene(bench.STOCK, {}, 0),  # An idle neighbour on each host.
+        stand.scene(bench.OURS, {}, 0),
+    ):
+        for _ in range(_BOOTS_PER_ROUND * stand.rounds):
+            for name, flavor in flavors.items():
+                runs[name].append(_boot_once(stand, name, flavor))
+    table = tables.create(
+        "Until", "Stock", "This project", "Ratio (1.02)", "Target"
+    )
+    for column, label in enumerate(("Nova has built it", "the guest is up")):
+        stock_s, ours_s = (
+            statistics.median(run[column] for run in runs[name])
+            for name in flavors
+        )
+        table.add_row(
+            [
+                *(label, f"{stock_s:.2f}", f"{ours_s:.2f}"),
+                f"{ours_s / stock_s:.3f}",
+                bench.verdict(ours_s < 1.02 * stock_s),
+            ]
+        )
+    return f"Seconds to boot a latency guest beside an idle one\n{table}"
+
+
+def _percent_at_rest(
+    stand: bench.Bench, where: host.Host, stock: bool
+) -> list[float]:
+    where.configure(dataclasses.replace(where.spec, stock=stock))
+    stand.lab.restart_compute(where.name)
+    stand.lab.clear_last_cpu()
+    time.sleep(8)
+    groups = [where.box.group / name for name in ("nova-compute", "libvirtd")]
+    before_ns = [group.usage_ns() for group in groups]
+    time.sleep(_REST_S)
+    return [
+        100 * (group.usage_ns() - start_ns) / (_REST_S * 1e9)
+        for group, start_ns in zip(groups, before_ns, strict=True)
+    ]
+
+
+def loop(stand: bench.Bench) -> str:
+    where = stand.lab.hosts[bench.OURS]
+    original = where.spec
+    where.configure(dataclasses.replace(original, settings=_QUIET))
+    stand.lab.restart_compute(where.name)
+    guests = []
+    for specs, count in (
+        (bench.LATENCY, _LATENCY_DOMAINS),
+        ({}, _STANDARD_DOMAINS),
+    ):
+        flavor = stand.flavor(specs, ram_mib=32)
+        guests += [
+            server.Server.create(
+                stand.lab, "rest", flavor, image.BLANK, host=where.name
+            )
+            for _ in range(count)
+        ]
+    for guest in guests:
+        guest.wait_for()
+    stock, ours = (_percent_at_rest(stand, where, s) for s in (True, False))
+    began_s = time.monotonic()
+    where.command("status")
+    status_s = time.monotonic() - began_s
+    server.delete(guests)
+    where.configure(original)
+    stand.lab.restart_compute(where.name)
+
+    table = tables.create("Driver", "nova-compute", "libvirtd")
+    for label, percents in ("Stock", stock), ("This project", ours):
+        table.add_row([label, *(f"{each:.2f}%" for each in percents)])
+    extra = sum(ours) - sum(stock)
+    return (
+        f"CPU at rest with {len(guests)} domains, {_LATENCY_DOMAINS} of them "
+        f"latency\n{table}\n"
+        f"The loop costs {extra:.2f}% of a core (1%): "
+        f"{bench.verdict(extra < 1)}\n"
+        f"'nova-gpu-sharing status' takes {status_s:.2f} s"
+    )

@@ -10,6 +10,7 @@ features:
   - |
     The hybrid-sync runtime, which makes unmodified CUDA programs sleep instead
     of spin, as a diskimage-builder element, a .deb and an .rpm.
+    ``hybrid-sync report`` shows a tenant why a job is slow.
   - |
     The ``nova-gpu-sharing`` command: ``check``, ``status``, ``metrics``,
     ``release`` and ``lab``.

@@ -13,6 +13,7 @@ if (($#)) || ((EUID == 0)); then
 fi
 
 # Only the lab needs root. Its files go back to their owner afterwards.
-.venv/bin/tox run --skip-env lab
+.venv/bin/tox run -e quick
+.venv/bin/tox run -e lab --notest
 trap 'sudo chown -R "$(id -u):$(id -g)" .stestr .tox' EXIT
 sudo PYTHONDONTWRITEBYTECODE=1 .venv/bin/tox run -e lab --skip-pkg-install

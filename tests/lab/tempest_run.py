@@ -11,33 +11,19 @@ import tempfile
 import subunit
 import testtools
 
-from nova_gpu_sharing.lab import emulated
 from nova_gpu_sharing.lab import image
-from nova_gpu_sharing.lab import layout
 from nova_gpu_sharing.lab import sandbox
 from nova_gpu_sharing.lab import settings
 
 PLUGIN = "^nova_gpu_sharing_tempest_plugin"
-_RELAY = """\
-import sys
-from nova_gpu_sharing.lab import cloud
-host = cloud.Lab(sys.argv[1]).hosts[sys.argv[2]]
-print(host.run(["sh", "-c", sys.stdin.read()]))
-"""
 
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
-    #: success, skip or fail.
+    #: success, skip or fail; "exists" if its whole class was skipped.
     status: str
     #: Why it was skipped, or how it failed.
     reason: str
-
-
-def _shell(lab, host):
-    if isinstance(host, emulated.EmulatedHost):
-        return [str(layout.BIN / "python"), "-c", _RELAY, lab.name, host.name]
-    return host.box.entering(["sh"])
 
 
 def _configuration(lab, work):
@@ -92,7 +78,8 @@ def run(lab, regex, overrides=None, exclude=None, workers=3):
         work = pathlib.Path(directory)
         (work / "hosts").mkdir()
         for name, host in lab.hosts.items():
-            (work / "hosts" / name).write_text(shlex.join(_shell(lab, host)))
+            shell = shlex.join(host.box.entering(["sh"]))
+            (work / "hosts" / name).write_text(shell)
         conf = work / "tempest.conf"
         conf.write_text(
             settings.render(_configuration(lab, work), overrides or {})

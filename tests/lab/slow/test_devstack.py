@@ -80,7 +80,7 @@ print(gpu_sharing.GpuSharingDriver.__name__)
 @functools.cache
 def devstack_lab():
     spec = layout.LabSpec((layout.HostSpec("compute"),))
-    return base.start("test-devstack", spec)
+    return base.start("devstack", spec)
 
 
 @testtools.skipUnless(DEVSTACK, "Set DEVSTACK_DIR to a checkout of DevStack.")

@@ -1,0 +1,169 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Build an image with the element, boot it with Nova and look inside."""
+
+import base64
+import functools
+import json
+import pathlib
+import re
+import tempfile
+
+import testtools
+
+from nova_gpu_sharing.lab import layout
+from nova_gpu_sharing.lab import server
+from nova_gpu_sharing.lab import waiting
+from tests.lab import base
+from tests.lab import packages
+from tests.lab import tempest_run
+from tests.lab.slow import built_image
+
+DEB = f"{built_image.FIXTURES}/hybrid-sync.deb"
+BOOT_S = 1200
+
+_REPORT = """#!/bin/sh
+exec >/dev/console 2>&1
+say() {{ sed "s/^/seen $1: /"; }}
+status() {{ hybrid-sync status | say "$1"; }}
+{script}
+echo seen end: all
+"""
+_LOOK = f"""
+status boot
+say haltpoll </sys/module/haltpoll/parameters/guest_halt_poll_ns
+find /usr/bin /usr/lib/gcc ! -type d |
+    grep -E 'gcc|/(cc1|cmake|make|ld)$' | say compiler
+
+# A driver arrives, and nobody tells the runtime.
+cp {built_image.FIXTURES}/libcuda.so.1 /usr/lib && ldconfig
+until hybrid-sync status | grep -q 'on for every'; do sleep 1; done
+job="runuser -u nobody -- {built_image.FIXTURES}/step-loop --seconds 0.1"
+LD_DEBUG=libs $job 2>&1 | grep 'calling init.*libcuda' | say loaded
+
+dpkg --remove hybrid-sync
+$job | say removed
+find /etc /run /usr/bin /usr/lib /var/lib -name '*hybrid-sync*' | say left
+"""
+# The image as if it had been built without the element.
+_WITHOUT_RUNTIME = """\
+Content-Type: multipart/mixed; boundary=part
+MIME-Version: 1.0
+
+--part
+Content-Type: text/cloud-config
+
+bootcmd: [dpkg --remove hybrid-sync]
+runcmd: ["true"]
+--part
+Content-Type: text/x-shellscript
+
+{report}
+--part--
+"""
+
+
+@functools.cache
+def lab_and_image():
+    scratch = tempfile.TemporaryDirectory()
+    work = pathlib.Path(scratch.name)
+    built_image.build(work)
+    (deb,) = work.glob("build/*.deb")
+    script = packages.vendor_script(deb, f"file://{DEB}")
+    vendor_data = work / "vendor_data.json"
+    vendor_data.write_text(json.dumps({"cloud-init": script}))
+
+    vendor = {"api": {"vendordata_jsonfile_path": str(vendor_data)}}
+    hosts = (
+        layout.HostSpec("ours"),
+        layout.HostSpec("stock", stock=True),
+        layout.HostSpec("vendor", settings=vendor),
+    )
+    lab = base.start("image", layout.LabSpec(hosts))
+    policy = {base.CLASS: "latency", "gpu_sharing:sync": "poll-then-block"}
+    for name, extra_specs in ("roomy", {}), ("roomy-policy", policy):
+        lab.create_flavor(name, extra_specs, ram_mib=1024, disk_gib=3)
+    return lab, built_image.upload(lab.api, work), scratch
+
+
+class ImageTest(testtools.TestCase):
+    def setUp(self):
+        super().setUp()
+        self.lab, self.image_id, _ = lab_and_image()
+
+    def boot(self, flavor, host, script, wrapper="{report}"):
+        """Return the lines that the guest saw, by their label."""
+        compute = self.lab.api.compute
+        user_data = wrapper.format(report=_REPORT.format(script=script))
+        guest = server.Server(
+            self.lab,
+            compute.create_server(
+                name=host,
+                flavor_id=flavor,
+                image_id=self.image_id,
+                networks="none",
+                host=host,
+                user_data=base64.b64encode(user_data.encode()).decode(),
+            ).id,
+        )
+        self.addCleanup(compute.delete_server, guest.uuid)
+        guest.wait_for()
+
+        def console():
+            return compute.get_server_console_output(guest.uuid)["output"]
+
+        self.addOnException(lambda _: print(console()))
+        waiting.until(lambda: "seen end" in console(), "a report", BOOT_S, 3)
+        seen = {}
+        for label, line in re.findall(r"seen (\w+): (.*?)\r*\n", console()):
+            seen.setdefault(label, []).append(line)
+        return seen
+
+    def assert_works(self, seen):
+        self.assertIn("no CUDA driver", seen["boot"][0])
+        self.assertNotIn("compiler", seen)
+        self.assertIn("hybrid-sync/libcuda.so.1", seen["loaded"][0])
+        self.assertIn("steps=", seen["removed"][0])
+        self.assertNotIn("left", seen)
+
+    def test_the_flavors_policy_is_in_force(self):
+        seen = self.boot("roomy-policy", "ours", _LOOK)
+        self.assert_works(seen)
+        self.assertIn(
+            "policy: poll-then-block (from the flavor)", seen["boot"]
+        )
+        self.assertEqual(["0"], seen["haltpoll"])
+
+    def test_on_a_stock_cloud(self):
+        seen = self.boot("roomy", "stock", _LOOK)
+        self.assert_works(seen)
+        self.assertIn(
+            "policy: adaptive (the default; the flavor sets none)",
+            seen["boot"],
+        )
+        self.assertEqual(["200000"], seen["haltpoll"])
+
+    def test_vendor_data_adds_the_runtime(self):
+        count = "grep -c ' install hybrid-sync' /var/log/dpkg.log"
+        script = f"{count} | say times{_LOOK}"
+        seen = self.boot("roomy-policy", "vendor", script, _WITHOUT_RUNTIME)
+        self.assertEqual(["2"], seen["times"])
+        self.assert_works(seen)
+        self.assertIn(
+            "policy: poll-then-block (from the flavor)", seen["boot"]
+        )
+
+    def test_tempest_sees_the_policy_through_cloud_init(self):
+        outcomes = tempest_run.run(
+            self.lab,
+            f"{tempest_run.PLUGIN}.*test_flavor_with_a_policy",
+            {
+                "compute": {"build_timeout": str(BOOT_S)},
+                "gpu_sharing": {
+                    "image_ref": self.image_id,
+                    "flavor_ref": "roomy",
+                },
+            },
+        )
+        self.assertEqual(
+            [tempest_run.Outcome("success", "")], list(outcomes.values())
+        )

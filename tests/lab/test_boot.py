@@ -2,6 +2,7 @@
 import json
 
 from nova_gpu_sharing import planning
+from nova_gpu_sharing.lab import errors
 from nova_gpu_sharing.lab import server
 from nova_gpu_sharing.lab import workload
 from tests.lab import base
@@ -95,7 +96,12 @@ class BootTest(base.TestCase):
 
         self.assert_eventually([None] * 3, drift)
         self.assertIn(job.uuid, job.host.command("metrics"))
-        self.assertIn("cgroup", job.host.command("check"))
+        try:
+            report = job.host.command("check")
+        except errors.LabError as error:
+            report = str(error)  # A machine without an IOMMU gets a warning.
+        self.assertIn("Success", report)
+        self.assertNotIn("Failure", report)
 
     def test_numa_flavor(self):
         guest = self.boot("numa", "wide")

@@ -143,10 +143,11 @@ class ImageTest(testtools.TestCase):
         self.assertEqual(["200000"], seen["haltpoll"])
 
     def test_vendor_data_adds_the_runtime(self):
+        # diskimage-builder empties the logs, so its own install is not there.
         count = "grep -c ' install hybrid-sync' /var/log/dpkg.log"
         script = f"{count} | say times{_LOOK}"
         seen = self.boot("roomy-policy", "vendor", script, _WITHOUT_RUNTIME)
-        self.assertEqual(["2"], seen["times"])
+        self.assertEqual(["1"], seen["times"])
         self.assert_works(seen)
         self.assertIn(
             "policy: poll-then-block (from the flavor)", seen["boot"]

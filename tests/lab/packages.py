@@ -26,7 +26,8 @@ def build(directory, *formats):
             ["umask", "077"],
             ["cmake", "-S", GUEST / "runtime", "-B", ".", *options],
             ["cmake", "--build", ".", "--parallel", "2"],
-            ["cpack", "-G", generators],
+            # On Debian, rpmbuild creates a database in the home directory.
+            ["env", f"HOME={directory}", "cpack", "-G", generators],
         ),
         cwd=directory,
     )

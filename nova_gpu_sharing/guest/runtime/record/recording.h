@@ -24,6 +24,7 @@ enum hs_activity {
 	HS_ASLEEP,
 	HS_DESCHEDULED,
 	HS_GPU_WORK,
+	HS_GPU_ESTIMATE,
 	HS_ACTIVITIES,
 	HS_WAIT_KINDS = HS_LAUNCHING,
 };
@@ -33,7 +34,7 @@ static inline const char *hs_activity_name(enum hs_activity activity)
 	static const char *const names[HS_ACTIVITIES] = {
 		"stream wait",	"event wait",  "context wait",	"query loop",
 		"copy or free", "full queue",  "host function", "launching",
-		"asleep",	"descheduled", "GPU work",
+		"asleep",	"descheduled", "GPU work",	"GPU work (estimated)",
 	};
 
 	return names[activity];

@@ -122,7 +122,8 @@ void hs_step_slept(int64_t from_ns, int64_t until_ns)
 	add_gap(overdue_ns, now_ns);
 }
 
-static void divide_wait(const struct step *own, const struct hs_reading *ended)
+/* Returns the time for which the thread was descheduled. */
+static int64_t divide_wait(const struct step *own, const struct hs_reading *ended)
 {
 	struct hs_wait_totals *totals = &hs_recording->waits[own->kind];
 	const int64_t wall_ns = ended->wall_ns - own->waited.wall_ns;
@@ -135,6 +136,7 @@ static void divide_wait(const struct step *own, const struct hs_reading *ended)
 	totals->asleep_ns += wall_ns - cpu_ns - lost_ns;
 	if (!own->overdue_ns)
 		add_gap(lost_ns, ended->wall_ns);
+	return lost_ns;
 }
 
 /* At random, so that the choice cannot fall into step with the scheduler's slices. */
@@ -196,16 +198,16 @@ void hs_step_wait_end(void)
 	const enum depth next = choose_depth(own);
 	const struct hs_reading ended = read_boundary(own, next);
 	const int64_t finished_ns = own->is_marked ? hs_stopwatch_read(own->watch) : 0;
+	const int64_t lost_ns = own->depth == COUNTED ? own->overdue_ns : divide_wait(own, &ended);
 
 	count_wait(own->kind, own->waited.wall_ns, ended.wall_ns);
-	if (own->depth != COUNTED)
-		divide_wait(own, &ended);
 	if (finished_ns)
 		hs_histogram_add(&hs_recording->noticed_late,
 				 ended.wall_ns - hs_max(finished_ns, own->waited.wall_ns));
-	if (own->launched_ns)
-		hs_recording_add(HS_GPU_WORK, own->launched_ns,
-				 finished_ns ? finished_ns : ended.wall_ns);
+	if (own->launched_ns && finished_ns)
+		hs_recording_add(HS_GPU_WORK, own->launched_ns, finished_ns);
+	else if (own->launched_ns)
+		hs_recording_add(HS_GPU_ESTIMATE, own->launched_ns, ended.wall_ns - lost_ns);
 	begin_step(own, &ended, next);
 }
 
@@ -227,5 +229,5 @@ void hs_step_host_function(int64_t launched_ns, int64_t enqueued_ns)
 
 	count_wait(HS_HOST_FUNCTION, enqueued_ns, now_ns);
 	hs_recording->waits[HS_HOST_FUNCTION].asleep_ns += now_ns - enqueued_ns;
-	hs_recording_add(HS_GPU_WORK, launched_ns, now_ns);
+	hs_recording_add(HS_GPU_ESTIMATE, launched_ns, now_ns);
 }

@@ -89,13 +89,16 @@ struct hs_summary hs_summarise(const struct hs_recording *recording,
 	if (observed->elapsed_ns <= 0 || summary.seconds <= 0)
 		return summary;
 
-	const double late_ns = summary.noticed_late.mean_ns - UNAVOIDABLE_LATE_NS;
+	const struct hs_spread step = hs_histogram_spread(&recording->step);
+	/* A few measured steps, as in a warm-up, do not speak for those of another kind. */
+	const double measured =
+		clamp(share((double)summary.noticed_late.count, (double)step.count), 0, 1);
+	const double late_ns = measured * (summary.noticed_late.mean_ns - UNAVOIDABLE_LATE_NS);
 	const double lost_ns = summary.held_up.mean_ns + (late_ns > 0 ? late_ns : 0);
 	const double working = observed->cuda_cpu_ns / observed->elapsed_ns -
 			       summary.all_waits.polling_seconds / summary.seconds;
 
-	summary.lost_share =
-		clamp(share(lost_ns, hs_histogram_spread(&recording->step).mean_ns), 0, 0.95);
+	summary.lost_share = clamp(share(lost_ns, step.mean_ns), 0, 0.95);
 	summary.work_cpus = clamp(working / (1 - summary.lost_share), 0, HS_RECORDED_THREADS);
 	summary.restless_threads = observed->restless_ns / observed->elapsed_ns;
 	summary.guarantee_millicores = guarantee_millicores(summary.work_cpus);

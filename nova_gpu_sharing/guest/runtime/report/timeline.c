@@ -19,7 +19,7 @@ static enum track track_of(uint32_t activity)
 {
 	if (activity == HS_ASLEEP || activity == HS_DESCHEDULED)
 		return OFF_CPU;
-	return activity == HS_GPU_WORK ? GPU : CALLS;
+	return activity == HS_GPU_WORK || activity == HS_GPU_ESTIMATE ? GPU : CALLS;
 }
 
 /* A thread's name is any bytes, cut anywhere. */

@@ -28,7 +28,7 @@ expect 0 'steps=*policy adaptive*stream wait*Waits a second*Launches a second*
 GPU idle*Launch held up *mean*p99*Completion noticed late *mean*p99*Steal*erdict*' \
     "${report[@]}" --timeline "$timeline" -- "$simulator/step-loop" \
     --kernel-us 5000 --seconds 0.5
-expect 0 "*'GPU work', 'asleep', *'launching', 'step-loop', *'stream wait']" \
+expect 0 "*'GPU work', *'asleep', *'launching', 'step-loop', *'stream wait']" \
     read_timeline
 
 # The driver's own wait is recorded, and left to spin.

@@ -53,6 +53,13 @@ TEST(a_job_that_wakes_late_is_wait_bound_and_needs_more_cpu_than_it_got)
 	CHECK_EQUAL(summary.guarantee_millicores, 500);
 }
 
+TEST(lateness_in_a_few_steps_is_not_put_down_to_all)
+{
+	for (int i = 0; i < 99; i++)
+		hs_histogram_add(&recording.step, HS_MS);
+	CHECK_EQUAL(summarise(150, 0, 350, 0, 500).verdict, HS_NOT_AFFECTED);
+}
+
 TEST(a_job_that_hardly_waits_is_launch_bound_however_little_cpu_it_gets)
 {
 	const struct hs_summary summary = summarise(240, 10, 0, 750, 0);

@@ -52,7 +52,7 @@ def _measure_cost(built: pathlib.Path, kernel_us: int) -> None:
     def step_us(how: str) -> float:
         return _run(built, how, "adaptive", kernel_us, 0, 0, 1, 0.7)[0]
 
-    ratios = [step_us("report") / step_us("run") for _ in range(3)]
+    ratios = [step_us("report") / step_us("run") for _ in range(5)]
     cost = statistics.median(ratios) - 1
     print(f"Recording {kernel_us} us kernels costs {cost:.1%}")
 

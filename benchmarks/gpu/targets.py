@@ -81,32 +81,40 @@ def assess(results: stored.Results) -> list[Target]:
         )
 
     everything = list(results.guarantees)
+    long_waits = _waiting_for(results, 200)
+    sleepers = [
+        w
+        for w in everything
+        if w in long_waits
+        or results.median(w, _ALONE, _SPIN).wait_us == _UNTIMED_WAIT_US
+    ]
     return [
         Target(
-            "Alone: at most 2% slower than spinning",
+            "Alone: at most 2% slower than spinning (%)",
             {w: slower(w, _ALONE) for w in everything},
             lambda percent: percent <= 2,
         ),
         Target(
             "Alone, waits of 200 µs or more: at most 5 points more CPU "
-            "than blocking",
-            {w: cpu_over_blocking(w) for w in _waiting_for(results, 200)},
+            "than blocking (points)",
+            {w: cpu_over_blocking(w) for w in sleepers},
             lambda points: points <= 5,
         ),
         Target(
             "3 neighbours, planned, wait-bound: at most 3% slower than a "
-            "dedicated core",
+            "dedicated core (%)",
             {w: slower(w, _PLANNED) for w in wait_bound(results)},
             lambda percent: percent <= 3,
         ),
         Target(
             "The same, waits of 500 µs or more: neighbours get at least 95% "
-            "of the time that the job's real work leaves",
+            "of the time that the job's real work leaves (%)",
             {w: left_to_neighbours(w) for w in _waiting_for(results, 500)},
             lambda percent: percent >= 95,
         ),
         Target(
-            "In every scenario: at most 3% slower than without the runtime",
+            "At most 3% slower than without the runtime, in the worst of the "
+            "five scenarios (%)",
             {w: worst_against_no_runtime(w) for w in everything},
             lambda percent: percent <= 3,
         ),

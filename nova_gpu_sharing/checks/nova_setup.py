@@ -120,7 +120,7 @@ def scheduler_filter(config: cfg.ConfigOpts) -> Iterator[findings.Finding]:
             enabled.append(name)
             yield say(
                 f"{name} is not enabled. Set [filter_scheduler] "
-                f"enabled_filters = {','.join(enabled)}"
+                f"enabled_filters = {', '.join(enabled)}"
             )
 
 
@@ -129,5 +129,5 @@ def scheduler_weigher(config: cfg.ConfigOpts) -> Iterator[findings.Finding]:
     if WEIGHER not in classes:
         yield findings.warning(
             f"GpuSharingWeigher is not enabled. Set [filter_scheduler] "
-            f"weight_classes = {','.join([*classes, WEIGHER])}"
+            f"weight_classes = {', '.join([*classes, WEIGHER])}"
         )

@@ -138,8 +138,8 @@ class CheckTest(testtools.TestCase):
         ({"sys/module/kvm/parameters/halt_poll_ns": "900000"}, 1, "or less"),
         (edit("available_filters = nova_g", "#"), 2, "add the line"),
         (edit("available_filters = nova.s", "#"), 2, "replaces its default"),
-        (edit(", GpuSharingFilter", ""), 2, "PciPassthroughFilter,GpuSharing"),
-        (edit("weight_classes", "#"), 1, "all_weighers,nova_gpu_sharing"),
+        (edit(", GpuSharingFilter", ""), 2, "Filter, GpuSharingFilter"),
+        (edit("weight_classes", "#"), 1, "all_weighers, nova_gpu_sharing"),
     )
     @ddt.unpack
     def test_each_fault_comes_with_its_fix(self, files, expected, fix):

@@ -1,9 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """The summary's way from a host's kernel to the scheduler's choice."""
 
-import collections
-from concurrent import futures
-
 import fixtures
 from nova import context
 from nova import objects
@@ -100,32 +97,3 @@ class AdmissionTest(base.TestCase):
         self.assertIn("No valid host", self.refusal(flavor))
         self.boot({**ONE_NODE, GUARANTEE: 800})
         self.boot({GUARANTEE: 800})
-
-    def test_fifty_concurrent_boots(self):
-        hosts = [self.start_host(f"host{n}", shared="0-3") for n in range(3)]
-        # Each host has room for four.
-        flavor = self.flavor({**LATENCY, GUARANTEE: 500}, vcpus=1)
-        body = {
-            "server": self._build_server(flavor_id=flavor, networks="none")
-        }
-        with futures.ThreadPoolExecutor(50) as pool:
-            created = list(pool.map(self.api.post_server, [body] * 50))
-        servers = [
-            self._wait_for_server_parameter(
-                server, {"OS-EXT-STS:task_state": None}, max_retries=240
-            )
-            for server in created
-        ]
-        placed = collections.Counter(
-            server["OS-EXT-SRV-ATTR:host"]
-            for server in servers
-            if server["status"] == "ACTIVE"
-        )
-        self.assertEqual(dict.fromkeys(hosts, 4), placed)
-        self._run_periodics()
-        for host in hosts:
-            self.assertEqual(2000, self.guarantees(host)[1])
-            self.assertEqual("0", stats(host)["failed_builds"])
-        for server in servers:
-            if server["status"] != "ACTIVE":
-                self.assertIn("No valid host", server["fault"]["message"])

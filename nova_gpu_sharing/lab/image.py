@@ -7,6 +7,7 @@ from openstack import connection
 
 from nova_gpu_sharing.lab import initramfs
 from nova_gpu_sharing.lab import kernel
+from nova_gpu_sharing.lab import machine
 from nova_gpu_sharing.lab import sandbox
 
 NAME = "lab"
@@ -15,12 +16,14 @@ BLANK = "blank"
 #: Where the guest has the simulated CUDA driver and its job.
 SIMULATOR = "/usr/local/lib/hybrid-sync/simulator"
 _RUNTIME = pathlib.Path(__file__).parents[1] / "guest" / "runtime"
-# A guest that boots on a crowded CPU would distrust its timer and its TSC.
+# A guest that boots on a crowded CPU would distrust its timer, and could get
+# the rate of its TSC wrong several times over.
 _SYSLINUX_CFG = """\
 DEFAULT linux
 LABEL linux
   KERNEL vmlinuz
-  APPEND initrd=initrd console=ttyS0 quiet no_timer_check tsc=reliable
+  APPEND initrd=initrd console=ttyS0 quiet no_timer_check tsc=reliable \
+tsc_early_khz={tsc_khz}
 """
 
 
@@ -47,7 +50,9 @@ def assemble(work: pathlib.Path) -> pathlib.Path:
     linux = fetch_kernel()
     modules = linux.modules(["button", "evdev"])
     initrd = initramfs.pack(work / "root", "guest.sh", modules)
-    (work / "syslinux.cfg").write_text(_SYSLINUX_CFG)
+    (work / "syslinux.cfg").write_text(
+        _SYSLINUX_CFG.format(tsc_khz=machine.tsc_khz())
+    )
     steps = sandbox.script(
         ["mkfs.vfat", "-C", "disk.raw", "49152"],
         ["syslinux", "disk.raw"],

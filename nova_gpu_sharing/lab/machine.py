@@ -83,6 +83,12 @@ def has_kvm() -> bool:
     return supported and os.access("/dev/kvm", os.R_OK | os.W_OK)
 
 
+def tsc_khz() -> int:
+    """The rate of the TSC, which guests share. BogoMIPS is twice that."""
+    text = pathlib.Path("/proc/cpuinfo").read_text()
+    return round(500 * float(re.findall(r"bogomips\s*: (\S+)", text)[0]))
+
+
 def cpus() -> list[int]:
     return sorted(os.sched_getaffinity(0))
 

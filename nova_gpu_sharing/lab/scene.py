@@ -64,7 +64,10 @@ class Scene:
         """
         others = [n.uuid for n in self.neighbours if n in self._awake]
         guest = self.consoles[self.job.uuid]
-        with workload.running([self.consoles[n] for n in others], load):
+        with (
+            workload.true_clock(guest),
+            workload.running([self.consoles[n] for n in others], load),
+        ):
             if settle_s:
                 guest.run(job.command(settle_s))
             token = guest.send(job.command(seconds))

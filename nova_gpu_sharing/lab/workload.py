@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 import contextlib
 import dataclasses
 import shlex
+import time
 
 from nova_gpu_sharing.lab import console
 from nova_gpu_sharing.lab import enforced
+from nova_gpu_sharing.lab import errors
 from nova_gpu_sharing.lab import image
 
 #: Before a command, this gives it the simulated CUDA driver.
@@ -53,6 +55,26 @@ def running(guests: Sequence[console.Console], script: str) -> Iterator[None]:
     yield
     for guest, pid in zip(guests, pids, strict=True):
         guest.run(f"kill -9 -{pid}")
+
+
+@contextlib.contextmanager
+def true_clock(guest: console.Console) -> Iterator[None]:
+    """Refuse what a guest measures with a clock that is fast or slow."""
+
+    def read() -> tuple[float, float, float]:
+        asked_s = time.monotonic()
+        uptime_s = float(guest.run("cat /proc/uptime").split()[0])
+        return asked_s, uptime_s, time.monotonic()
+
+    asked_s, start_s, answered_s = read()
+    yield
+    asked_again_s, end_s, answered_again_s = read()
+    least_s, most_s = asked_again_s - answered_s, answered_again_s - asked_s
+    if not 0.98 * least_s <= end_s - start_s <= 1.02 * most_s:
+        raise errors.LabError(
+            f"A guest's clock counted {end_s - start_s:.2f} s in "
+            f"{least_s:.2f} s, so its figures are wrong. Run this again."
+        )
 
 
 def cpu_percent(

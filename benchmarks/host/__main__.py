@@ -52,7 +52,7 @@ def main() -> None:
     )
     with cloud.Lab("benchmark").running(spec) as lab:
         stand = bench.Bench(lab, args.rounds)
-        for name in args.only:
+        for name in (name for name in PARTS if name in args.only):
             lab.progress(f"Measuring: {name}")
             print(f"\n{PARTS[name](stand)}\n", flush=True)
 

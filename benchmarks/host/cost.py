@@ -95,9 +95,9 @@ def _percent_at_rest(
 
 
 def loop(stand: bench.Bench) -> str:
+    """The last part: it leaves its guests for the lab's end to remove."""
     where = stand.lab.hosts[bench.OURS]
-    original = where.spec
-    where.configure(dataclasses.replace(original, settings=_QUIET))
+    where.configure(dataclasses.replace(where.spec, settings=_QUIET))
     stand.lab.restart_compute(where.name)
     guests = []
     for specs, count in (
@@ -117,9 +117,6 @@ def loop(stand: bench.Bench) -> str:
     began_s = time.monotonic()
     where.command("status")
     status_s = time.monotonic() - began_s
-    server.delete(guests)
-    where.configure(original)
-    stand.lab.restart_compute(where.name)
 
     table = tables.create("Driver", "nova-compute", "libvirtd")
     for label, percents in ("Stock", stock), ("This project", ours):

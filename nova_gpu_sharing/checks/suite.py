@@ -9,6 +9,7 @@ from nova_gpu_sharing.checks import findings
 from nova_gpu_sharing.checks import flavors
 from nova_gpu_sharing.checks import host
 from nova_gpu_sharing.checks import nova_setup
+from nova_gpu_sharing.checks import placement
 
 _EVERYWHERE: Mapping[str, findings.Check] = {
     "Nova version": nova_setup.nova_version,
@@ -28,6 +29,7 @@ _BY_ROLE: Mapping[str, Mapping[str, findings.Check]] = {
     "controller": {
         "Scheduler filter": nova_setup.scheduler_filter,
         "Scheduler weigher": nova_setup.scheduler_weigher,
+        "Placement": placement.retries,
         "Flavors": flavors.cloud_flavors,
     },
 }

@@ -84,6 +84,8 @@ def keystone(state: pathlib.Path) -> layout.Settings:
 def placement() -> layout.Settings:
     return {
         "placement_database": {"connection": database_url("placement")},
+        # Its own retries admit against stale usage; Nova's do not.
+        "placement": {"allocation_conflict_retry_count": "1"},
         **_AUTHTOKEN,
     }
 

@@ -14,6 +14,7 @@ import testtools
 from nova_gpu_sharing.checks import flavors
 from nova_gpu_sharing.checks import host
 from nova_gpu_sharing.checks import nova_setup
+from nova_gpu_sharing.checks import placement
 from nova_gpu_sharing.cli import main
 from nova_gpu_sharing.virt import cgroups
 from nova_gpu_sharing.virt import sched_attr
@@ -39,6 +40,7 @@ weight_classes = nova_gpu_sharing.scheduler.GpuSharingWeigher
 GOOD_HOST = {
     "nova.conf": NOVA_CONF,
     "rootwrap.conf": f"[DEFAULT]\nfilters_path=/none, {ETC}/nova/rootwrap.d\n",
+    "placement.conf": "[placement]\nallocation_conflict_retry_count = 1\n",
     "mounts": "cgroup2 {root}/cgroup cgroup2 rw 0 0\n",
     "cgroup/cgroup.controllers": "cpuset cpu\n",
     "cgroup/machine.slice/cpu.max": "",
@@ -72,6 +74,7 @@ class CheckTest(testtools.TestCase):
         self.real_connect = flavors._connect
         for owner, name, value in (
             (host, "ROOT", self.root),
+            (placement, "FILE", self.root / "placement.conf"),
             (cgroups, "MOUNTS", self.root / "mounts"),
             (sched_attr, "is_supported", lambda: True),
             (flavors, "_connect", lambda config: cloud),
@@ -117,6 +120,7 @@ class CheckTest(testtools.TestCase):
         (add("[gpu_sharing]\nslice_us=5"), 2, "Correct it in [gpu_sharing]"),
         ({"providers/nova-gpu-sharing-released.yaml": ""}, 2, "Delete"),
         ({"rootwrap.conf": "[DEFAULT]\nfilters_path=/none"}, 1, "to /none"),
+        ({"placement.conf": "[placement]\n"}, 1, "retry_count = 1"),
         (edit("2-7", "2-9"), 2, "CPUs 8-9 are not online"),
         (edit("2-7", "2..7"), 2, "Write it as"),
         (edit("2-7", "2-7\ncpu_dedicated_set=7"), 2, "also in cpu_dedicated"),

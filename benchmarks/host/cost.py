@@ -6,6 +6,9 @@ import dataclasses
 import re
 import statistics
 import time
+import uuid
+
+from lxml import etree
 
 from benchmarks.host import bench
 from nova_gpu_sharing.lab import host
@@ -21,8 +24,6 @@ _REST_S = 60
 #: Nova's own periodic work would drown the loop's.
 _QUIET = {
     "DEFAULT": {
-        "cpu_allocation_ratio": "200",
-        "disk_allocation_ratio": "200",
         "heal_instance_info_cache_interval": "-1",
         "sync_power_state_interval": "-1",
         "update_resources_interval": "-1",
@@ -94,25 +95,33 @@ def _percent_at_rest(
     ]
 
 
+def _copy(where: host.Host, guest: server.Server, count: int) -> None:
+    """Start paused copies of a domain, which is quicker than booting."""
+    root = etree.fromstring(where.virsh("dumpxml", "--inactive", guest.uuid))
+    etree.strip_elements(
+        root, "sysinfo", "smbios", "disk", "serial", "console"
+    )
+    path = where.home / "copy.xml"
+    for _ in range(count):
+        root.find("name").text = root.find("uuid").text = str(uuid.uuid4())
+        path.write_bytes(etree.tostring(root))
+        where.virsh("create", "--paused", str(path))
+
+
 def loop(stand: bench.Bench) -> str:
     """The last part: it leaves its guests for the lab's end to remove."""
     where = stand.lab.hosts[bench.OURS]
     where.configure(dataclasses.replace(where.spec, settings=_QUIET))
     stand.lab.restart_compute(where.name)
-    guests = []
     for specs, count in (
         (bench.LATENCY, _LATENCY_DOMAINS),
         ({}, _STANDARD_DOMAINS),
     ):
         flavor = stand.flavor(specs, ram_mib=32)
-        guests += [
-            server.Server.create(
-                stand.lab, "rest", flavor, image.BLANK, host=where.name
-            )
-            for _ in range(count)
-        ]
-    for guest in guests:
-        guest.wait_for()
+        guest = server.Server.create(
+            stand.lab, "rest", flavor, image.BLANK, host=where.name
+        ).wait_for()
+        _copy(where, guest, count - 1)
     stock, ours = (_percent_at_rest(stand, where, s) for s in (True, False))
     began_s = time.monotonic()
     where.command("status")
@@ -123,8 +132,8 @@ def loop(stand: bench.Bench) -> str:
         table.add_row([label, *(f"{each:.2f}%" for each in percents)])
     extra = sum(ours) - sum(stock)
     return (
-        f"CPU at rest with {len(guests)} domains, {_LATENCY_DOMAINS} of them "
-        f"latency\n{table}\n"
+        f"CPU at rest with {len(where.domains())} domains, "
+        f"{_LATENCY_DOMAINS} of them latency\n{table}\n"
         f"The loop costs {extra:.2f}% of a core (1%): "
         f"{bench.verdict(extra < 1)}\n"
         f"'nova-gpu-sharing status' takes {status_s:.2f} s"

@@ -132,7 +132,7 @@ def loop(stand: bench.Bench) -> str:
         table.add_row([label, *(f"{each:.2f}%" for each in percents)])
     extra = sum(ours) - sum(stock)
     return (
-        f"CPU at rest with {len(where.domains())} domains, "
+        f"CPU at rest with {_LATENCY_DOMAINS + _STANDARD_DOMAINS} domains, "
         f"{_LATENCY_DOMAINS} of them latency\n{table}\n"
         f"The loop costs {extra:.2f}% of a core (1%): "
         f"{bench.verdict(extra < 1)}\n"

@@ -11,8 +11,8 @@ from cliff import lister
 
 from nova_gpu_sharing.cli import cells
 
-#: Long enough to span many quota periods, short enough not to be noticed.
-_SAMPLE_S = 0.25
+#: A whole number of quota periods, or a capped guest's use would jump about.
+_SAMPLE_S = 0.2
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
 
 

@@ -98,10 +98,11 @@ class Surveyor:
         assert guest.domain.id is not None
         drift = [f"specs ignored: {guest.problem}"] if guest.problem else []
         try:
-            probe = sampler.Probe(self._hierarchy, guest.domain.id)
-            guest = readback.guest(self._hierarchy, guest)
+            groups = self._hierarchy.domain(guest.domain.id)
+            probe = sampler.Probe(self._hierarchy, groups)
+            guest = readback.guest(self._hierarchy, groups, guest)
             if planned and is_enforced:
-                drift += self._drift(guest, planned, machine)
+                drift += self._drift(guest, groups, planned, machine)
         except (OSError, cgroups.NotVisible) as error:
             return Instance(
                 guest, planned, (*drift, f"unknown: {error}"), None
@@ -111,6 +112,7 @@ class Surveyor:
     def _drift(
         self,
         guest: tenants.Guest,
+        groups: cgroups.DomainGroups,
         planned: planning.Tuning,
         machine: hypervisors.Machine,
     ) -> Iterator[str]:
@@ -129,14 +131,12 @@ class Surveyor:
         if (
             planned.slice_ns
             and sched_attr.is_supported()
-            and not kernel.has_slice(self._hierarchy, guest, planned.slice_ns)
+            and not kernel.has_slice(
+                self._hierarchy, groups, guest, planned.slice_ns
+            )
         ):
             yield f"slice is not {planned.slice_ns // 1000} us"
-        assert guest.domain.id is not None
-        if (
-            planned.idle
-            and kernel.is_idle(self._hierarchy, guest.domain.id) is False
-        ):
+        if planned.idle and kernel.is_idle(groups) is False:
             yield "cpu.idle is not set"
 
 

@@ -128,6 +128,19 @@ def advance(
     return _while_unboosted(state, vcpus, over, host_is_full)
 
 
+def is_held_back_in_vain(vcpus: Mapping[int, VcpuUsage]) -> bool:
+    """Whether a quota leaves CPUs idle so plainly that a short sample shows.
+
+    Such a sample reads idle time coarsely, so it must cover most of the loss.
+    """
+    return any(
+        usage.throttled_millicores >= _IDLE_MILLICORES
+        and usage.idle_millicores
+        >= max(2 * _IDLE_MILLICORES, usage.throttled_millicores / 2)
+        for usage in vcpus.values()
+    )
+
+
 def _while_boosted(
     state: State, vcpus: Mapping[int, VcpuUsage], over: float
 ) -> State:

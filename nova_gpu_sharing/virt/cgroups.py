@@ -7,16 +7,18 @@ Reading them takes no privilege.
 from collections.abc import Mapping
 import contextlib
 import dataclasses
+import os
 import pathlib
 
 from nova_gpu_sharing import planning
 
 MOUNTS = pathlib.Path("/proc/self/mounts")
 
-#: Where libvirt puts a domain, with systemd and without.
-_PATTERNS = (
-    r"machine.slice/machine-qemu\x2d{id}\x2d*.scope",
-    "machine/qemu-{id}-*.libvirt-qemu",
+#: Where libvirt puts a domain, with systemd and without: the parent, and how
+#: the group's name starts and ends.
+_PLACES = (
+    ("machine.slice", r"machine-qemu\x2d{id}\x2d", ".scope"),
+    ("machine", "qemu-{id}-", ".libvirt-qemu"),
 )
 
 
@@ -42,10 +44,11 @@ class Hierarchy:
     version: planning.Cgroup
 
     def domain(self, domain_id: int) -> DomainGroups:
-        for pattern in _PATTERNS:
-            for top in self.root.glob(pattern.format(id=int(domain_id))):
+        for parent, start, end in _PLACES:
+            start = start.format(id=int(domain_id))
+            for top in _children(self.root / parent, start, end):
                 inner = top / "libvirt" if (top / "libvirt").is_dir() else top
-                vcpus = {int(g.name[4:]): g for g in inner.glob("vcpu[0-9]*")}
+                vcpus = {int(g.name[4:]): g for g in _children(inner, "vcpu")}
                 # A group left from before libvirtd's restart is empty.
                 if any(map(self.threads, vcpus.values())):
                     return DomainGroups(top, inner, vcpus)
@@ -68,6 +71,19 @@ class Hierarchy:
         else:
             leaves = [groups.vcpus[index] for index in vcpus]
         return [tid for leaf in leaves for tid in self.threads(leaf)]
+
+
+def _children(
+    group: pathlib.Path, start: str, end: str = ""
+) -> list[pathlib.Path]:
+    # glob() compiles a pattern for each domain, at several times the cost.
+    try:
+        names = os.listdir(group)
+    except FileNotFoundError:
+        return []
+    return [
+        group / n for n in names if n.startswith(start) and n.endswith(end)
+    ]
 
 
 def find(controller: str = "cpu") -> Hierarchy | None:

@@ -21,6 +21,7 @@ from nova_gpu_sharing.virt import monitor
 from nova_gpu_sharing.virt import notices
 from nova_gpu_sharing.virt import readback
 from nova_gpu_sharing.virt import rewrite
+from nova_gpu_sharing.virt import starts
 from nova_gpu_sharing.virt import tenants
 
 LOG = logging.getLogger(__name__)
@@ -51,6 +52,7 @@ class Controller:
             hypervisor.connect, options.extra_gpu_devices
         )
         self.view = View(hypervisor.machine(), {}, {}, {})
+        self.starts = starts.Starts(hierarchy)
         self._hypervisor = hypervisor
         self._hierarchy = hierarchy
         self._notes = notices.Notices()
@@ -66,6 +68,8 @@ class Controller:
         machine = self._hypervisor.machine()
         guests, fresh = self._census.take(machine)
         congestion = self._monitor.update(machine.host, guests, last.plan)
+        for uuid in self.starts.held_back(guests, last.plan):
+            self._monitor.unboost(uuid)
 
         plan = last.plan
         planned = [self._tenant(guest) for guest in guests.values()]
@@ -138,7 +142,9 @@ class Controller:
             # After the weight, which the kernel refuses for an idle group.
             kernel.enforce(self._hierarchy, guest, tuning, self._notes)
             if not todo:
-                actual = readback.guest(self._hierarchy, guest)
+                assert guest.domain.id is not None
+                groups = self._hierarchy.domain(guest.domain.id)
+                actual = readback.guest(self._hierarchy, groups, guest)
                 self._apply(
                     uuid,
                     changes.between(

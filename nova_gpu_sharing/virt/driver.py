@@ -24,10 +24,13 @@ from nova_gpu_sharing.virt import inventory
 from nova_gpu_sharing.virt import loop
 from nova_gpu_sharing.virt import report
 from nova_gpu_sharing.virt import rewrite
+from nova_gpu_sharing.virt import starts
 
 CONF = nova.conf.CONF
 conf.register_opts(CONF)
 LOG = logging.getLogger(__name__)
+
+_RUNS = (virtevent.EVENT_LIFECYCLE_STARTED, virtevent.EVENT_LIFECYCLE_RESUMED)
 
 
 class GpuSharingDriver(libvirt_driver.LibvirtDriver):  # type: ignore[misc]
@@ -79,6 +82,8 @@ class GpuSharingDriver(libvirt_driver.LibvirtDriver):  # type: ignore[misc]
 
     def emit_event(self, event: Any) -> None:
         if isinstance(event, virtevent.LifecycleEvent):
+            if self._controller and event.transition in _RUNS:
+                self._controller.starts.watch(event.uuid)
             self._loop.wake()
         super().emit_event(event)
 
@@ -170,9 +175,12 @@ class GpuSharingDriver(libvirt_driver.LibvirtDriver):  # type: ignore[misc]
             self._controller = None
         return self._controller
 
-    def _step(self) -> None:
+    def _step(self) -> float | None:
         if active := self._active_controller():
             active.step()
+            if active.starts.is_watching:
+                return starts.INTERVAL_S
+        return None
 
 
 def _note_missing_runtime(instance: Any, sharing: specs.Sharing) -> None:

@@ -30,12 +30,14 @@ def enforce(
                 "This kernel has no per-thread time slices (Linux 6.12 and "
                 "later do), so latency instances get the boost without one.",
             )
-        elif not has_slice(hierarchy, guest, tuning.slice_ns):
+        elif not has_slice(
+            hierarchy, hierarchy.domain(domain_id), guest, tuning.slice_ns
+        ):
             privileged.set_slice(
                 domain_id, _vcpus(guest), tuning.slice_ns or 0
             )
     elif guest.tenant.is_idle:
-        idle = is_idle(hierarchy, domain_id)
+        idle = is_idle(hierarchy.domain(domain_id))
         if idle is None:
             notes.warn(
                 "cpu.idle",
@@ -47,11 +49,12 @@ def enforce(
 
 
 def has_slice(
-    hierarchy: cgroups.Hierarchy, guest: tenants.Guest, slice_ns: int | None
+    hierarchy: cgroups.Hierarchy,
+    groups: cgroups.DomainGroups,
+    guest: tenants.Guest,
+    slice_ns: int | None,
 ) -> bool:
-    assert guest.domain.id is not None
     wanted = slice_ns or sched_attr.get_slice_ns(0)
-    groups = hierarchy.domain(guest.domain.id)
     for tid in hierarchy.threads_of(groups, _vcpus(guest)):
         with contextlib.suppress(ProcessLookupError):
             if sched_attr.get_slice_ns(tid) not in (wanted, None):
@@ -59,9 +62,9 @@ def has_slice(
     return True
 
 
-def is_idle(hierarchy: cgroups.Hierarchy, domain_id: int) -> bool | None:
+def is_idle(groups: cgroups.DomainGroups) -> bool | None:
     """None on a kernel without the flag."""
-    flag = hierarchy.domain(domain_id).top / "cpu.idle"
+    flag = groups.top / "cpu.idle"
     return bool(int(flag.read_text())) if flag.exists() else None
 
 

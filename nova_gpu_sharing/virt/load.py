@@ -73,7 +73,8 @@ class Meter:
 
     def _counters(self, domain_id: int) -> Mapping[int, sampler.Counters]:
         try:
-            return sampler.Probe(self._hierarchy, domain_id).read()
+            groups = self._hierarchy.domain(domain_id)
+            return sampler.Probe(self._hierarchy, groups).read()
         except (OSError, cgroups.NotVisible):
             return {}  # it is starting or stopping
 

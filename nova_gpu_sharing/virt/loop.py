@@ -25,9 +25,12 @@ _BACK_OFF = 4
 
 
 class Loop:
-    def __init__(self, step: Callable[[], None], interval_s: float) -> None:
+    def __init__(
+        self, step: Callable[[], float | None], interval_s: float
+    ) -> None:
+        """:param step: May return a shorter wait for the next one."""
         self._step = step
-        self._interval_s = interval_s
+        self._interval_s = self._wait_s = interval_s
         self._wanted = threading.Event()
         self._stopping = False
         self._failure: str | None = None
@@ -51,8 +54,7 @@ class Loop:
 
     def _run(self) -> None:
         while True:
-            patience = _BACK_OFF if self._failure else 1
-            self._wanted.wait(patience * self._interval_s)
+            self._wanted.wait(self._wait_s)
             self._wanted.clear()
             if self._stopping:
                 return
@@ -60,8 +62,9 @@ class Loop:
 
     def _try_step(self) -> None:
         try:
-            self._step()
+            self._wait_s = self._step() or self._interval_s
         except Exception as error:
+            self._wait_s = _BACK_OFF * self._interval_s
             if repr(error) != self._failure:
                 LOG.warning(
                     "A control step failed and will be retried: %s",

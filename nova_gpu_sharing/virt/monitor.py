@@ -15,12 +15,8 @@ from nova_gpu_sharing.virt import tenants
 
 @dataclasses.dataclass
 class _Track:
-    domain_id: int | None
+    meter: sampler.Meter
     state: feedback.State
-    probe: sampler.Probe | None = None
-    counters: Mapping[int, sampler.Counters] = dataclasses.field(
-        default_factory=dict
-    )
     usage: Mapping[int, feedback.VcpuUsage] = dataclasses.field(
         default_factory=dict
     )
@@ -36,12 +32,18 @@ class Monitor:
     ) -> None:
         self._hierarchy = hierarchy
         self._notes = notes
-        self._min_interval_ns = min_interval_s * 1e9
+        self._min_interval_s = min_interval_s
         self._tracks: dict[str, _Track] = {}
         self._cpu_times: sampler.CpuTimes | None = None
 
     def is_boosted(self, uuid: str) -> bool:
         return self._tracks[uuid].state.boosted
+
+    def unboost(self, uuid: str) -> None:
+        if track := self._tracks.get(uuid):
+            track.state = feedback.State(boosted=False)
+            # What it did under the quota says nothing of its new state.
+            track.meter = sampler.Meter(self._hierarchy, track.meter.domain_id)
 
     def usage(self) -> dict[str, Mapping[int, feedback.VcpuUsage]]:
         """The last sample of each instance, by UUID and vCPU."""
@@ -67,9 +69,7 @@ class Monitor:
             self._cpu_times = None
             return None
         # Events bring steps too close together to say anything.
-        if before and (
-            sampler.clock_ns() - before.at_ns < self._min_interval_ns
-        ):
+        if before and before.age_s() < self._min_interval_s:
             return None
         self._cpu_times = sampler.CpuTimes.read()
         idle = self._cpu_times.idle_millicores(before) if before else {}
@@ -115,9 +115,13 @@ class Monitor:
 
     def _track(self, uuid: str, guest: tenants.Guest) -> _Track:
         track = self._tracks.get(uuid)
-        if track and track.domain_id == guest.domain.id:
+        if track and track.meter.domain_id == guest.domain.id:
             return track
-        return _Track(guest.domain.id, feedback.State(guest.tenant.boosted))
+        assert guest.domain.id is not None
+        return _Track(
+            sampler.Meter(self._hierarchy, guest.domain.id),
+            feedback.State(guest.tenant.boosted),
+        )
 
     def _sample(
         self,
@@ -126,15 +130,10 @@ class Monitor:
         tuning: planning.Tuning | None,
         idle: Mapping[int, float],
     ) -> None:
-        before, track.counters, track.usage = track.counters, {}, {}
-        assert track.domain_id is not None
         try:
-            track.probe = track.probe or sampler.Probe(
-                self._hierarchy, track.domain_id
-            )
-            track.counters = track.probe.read()
+            track.usage = track.meter.take(tuning.pins if tuning else {}, idle)
         except (OSError, cgroups.NotVisible) as error:
-            track.probe = None
+            track.usage = {}
             track.misses += 1
             # It is normal to miss a domain that is starting or stopping.
             if track.misses > 2:
@@ -145,15 +144,5 @@ class Monitor:
                     f"host's cgroups and PID namespace.",
                     uuid,
                 )
-            return
-        track.misses = 0
-        if tuning:
-            track.usage = {
-                index: sampler.usage(
-                    before[index],
-                    track.counters[index],
-                    sampler.total(idle, cpus) / len(cpus),
-                )
-                for index, cpus in tuning.pins.items()
-                if index in before and index in track.counters
-            }
+        else:
+            track.misses = 0

@@ -12,11 +12,13 @@ from nova_gpu_sharing.virt import tenants
 affinity = os.sched_getaffinity
 
 
-def guest(hierarchy: cgroups.Hierarchy, known: tenants.Guest) -> tenants.Guest:
+def guest(
+    hierarchy: cgroups.Hierarchy,
+    groups: cgroups.DomainGroups,
+    known: tenants.Guest,
+) -> tenants.Guest:
     """The same guest, with the kernel's weight, quotas and vCPU pins."""
     domain = known.domain
-    assert domain.id is not None
-    groups = hierarchy.domain(domain.id)
     is_v1 = hierarchy.version is planning.Cgroup.V1
     weight_file = groups.top / ("cpu.shares" if is_v1 else "cpu.weight")
     quotas = {_bandwidth(group, is_v1) for group in groups.vcpus.values()}

@@ -33,8 +33,9 @@ class Counters(NamedTuple):
 class Probe:
     """The files that describe one domain's vCPUs."""
 
-    def __init__(self, hierarchy: cgroups.Hierarchy, domain_id: int) -> None:
-        groups = hierarchy.domain(domain_id)
+    def __init__(
+        self, hierarchy: cgroups.Hierarchy, groups: cgroups.DomainGroups
+    ) -> None:
         self._files = {}
         self._domain_stat = None
         for index, group in groups.vcpus.items():
@@ -78,6 +79,38 @@ def usage(
     )
 
 
+class Meter:
+    """One domain's use from each reading to the next."""
+
+    def __init__(self, hierarchy: cgroups.Hierarchy, domain_id: int) -> None:
+        self._hierarchy = hierarchy
+        self.domain_id = domain_id
+        self._probe: Probe | None = None
+        self._counters: Mapping[int, Counters] = {}
+
+    def take(
+        self,
+        pins: Mapping[int, model.CpuSet],
+        idle_millicores: Mapping[int, float],
+    ) -> dict[int, feedback.VcpuUsage]:
+        """Empty at first, and after an OSError or cgroups.NotVisible."""
+        probe, self._probe = self._probe, None
+        before, self._counters = self._counters, {}
+        probe = probe or Probe(
+            self._hierarchy, self._hierarchy.domain(self.domain_id)
+        )
+        self._probe, self._counters = probe, probe.read()
+        return {
+            index: usage(
+                before[index],
+                self._counters[index],
+                total(idle_millicores, cpus) / len(cpus),
+            )
+            for index, cpus in pins.items()
+            if index in before and index in self._counters
+        }
+
+
 @dataclasses.dataclass(frozen=True)
 class CpuTimes:
     """Each CPU's idle time since boot, in clock ticks."""
@@ -94,6 +127,9 @@ class CpuTimes:
             name, _, _, _, idle, iowait, _ = line.split(None, 6)
             ticks[int(name[3:])] = int(idle) + int(iowait)
         return cls(clock_ns(), ticks)
+
+    def age_s(self) -> float:
+        return (clock_ns() - self.at_ns) / 1e9
 
     def idle_millicores(self, before: "CpuTimes") -> dict[int, float]:
         # Idle time is exact on a tickless kernel; busy time is only sampled.

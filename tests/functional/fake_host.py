@@ -294,7 +294,7 @@ class Kernel(fixtures.Fixture):
             time that it ran, was throttled and waited for others.
         :param idle: The part of the time that each CPU was idle.
         """
-        self._now_ns += seconds * 10**9
+        self._now_ns += round(seconds * 10**9)
         for domain in self._domains:
             self._account(domain, load, seconds * 10**9)
         self._idle_ticks = [t + idle * seconds * 100 for t in self._idle_ticks]

@@ -3,12 +3,14 @@
 
 import fixtures
 from nova.tests.fixtures import libvirt as fakelibvirt
+from nova.virt import event
 
 from nova_gpu_sharing import planning
 from nova_gpu_sharing.virt import census
 from nova_gpu_sharing.virt import cgroups
 from nova_gpu_sharing.virt import privileged
 from nova_gpu_sharing.virt import sched_attr
+from nova_gpu_sharing.virt import starts
 from tests.functional import base
 from tests.functional import fake_host
 from tests.functional.base import GUARANTEE
@@ -76,6 +78,49 @@ class FeedbackTest(ControlTestCase):
         self.settle()
         self.assertIsNone(self.cputune(self.server).domain_quota)
         self.assertEqual(before, self.writes())
+
+
+class StartTest(ControlTestCase):
+    def setUp(self):
+        super().setUp()
+        self.start_host(shared="0")
+        self.boot(vcpus=1)
+        self.driver = self.computes["host1"].driver
+
+    def start(self, specs=LATENCY):
+        server = self.boot(specs, vcpus=1)
+        self.driver.emit_event(
+            event.LifecycleEvent(server["id"], event.EVENT_LIFECYCLE_RESUMED)
+        )
+        self.step()
+        return server
+
+    def look(self, server, load, idle):
+        """Returns how soon the driver wants its next step."""
+        self.kernel.run({self.domain(server): load}, idle, seconds=0.05)
+        return self.driver._step()
+
+    def test_quota_comes_off_at_once_beside_idle_cpus(self):
+        server = self.start()
+        self.look(server, (0.5, 0.5, 0), idle=0.5)
+        self.assertIsNone(self.cputune(server).domain_quota)
+        self.assertIsNone(self.look(server, (1, 0, 0), idle=0))
+        self.run_for(5, {self.domain(server): (1, 0, 0)})
+        self.assertIsNone(self.cputune(server).domain_quota)
+
+    def test_quota_stays_beside_a_busy_neighbour(self):
+        server = self.start()
+        waits = [self.look(server, (0.5, 0.5, 0), 0.05) for _ in range(70)]
+        self.assertBoosted(server, 500)
+        self.assertEqual([starts.INTERVAL_S] * 60 + [None] * 10, waits)
+
+    def test_guest_within_its_share_stays_boosted(self):
+        server = self.start()
+        self.look(server, (0.2, 0, 0), idle=0.8)
+        self.assertBoosted(server, 500)
+
+    def test_other_guests_do_not_hurry_the_loop(self):
+        self.assertIsNone(self.look(self.start({}), (1, 0, 0), idle=0))
 
 
 class PinMoveTest(ControlTestCase):

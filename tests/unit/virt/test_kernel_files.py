@@ -87,7 +87,9 @@ class CgroupsTest(testtools.TestCase):
         self.write("7/schedstat", "250000 400000 3\n")
         for name, text in {"vcpu0/cgroup.threads": "7\n", **files}.items():
             self.write(f"{PLAIN.format(1)}/{name}", text)
-        after = sampler.Probe(self.hierarchy, 1).read()[0]
+        after = sampler.Probe(self.hierarchy, self.hierarchy.domain(1)).read()[
+            0
+        ]
         usage = sampler.usage(sampler.Counters(0, 0, 0, 0), after, 0)
         self.assertEqual(
             (250, 300, 100),

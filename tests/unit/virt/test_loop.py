@@ -11,11 +11,12 @@ PATIENCE_S = 60
 
 
 class LoopTest(testtools.TestCase):
-    def start(self, interval_s, error=None):
+    def start(self, interval_s, error=None, sooner_s=None):
         def step():
             self.steps.put(None)
             if error:
                 raise error
+            return sooner_s
 
         self.steps = queue.Queue()
         running = loop.Loop(step, interval_s)
@@ -33,6 +34,11 @@ class LoopTest(testtools.TestCase):
         self.steps.get()
         running.wake()
         self.assertIsNone(self.steps.get(timeout=PATIENCE_S))
+
+    def test_step_can_ask_for_the_next_one_sooner(self):
+        self.start(NEVER_S, sooner_s=0.001)
+        for _ in range(3):
+            self.assertIsNone(self.steps.get(timeout=PATIENCE_S))
 
     def test_failure_is_logged_once_and_the_loop_goes_on(self):
         log = self.useFixture(fixtures.FakeLogger())

@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Watch a latency instance closely for its first seconds.
+
+It starts boosted, and booting keeps its vCPUs busy. At the usual pace of
+samples, the quota would hold it back for seconds beside idle CPUs.
+"""
+
+from collections.abc import Mapping
+import dataclasses
+
+from nova_gpu_sharing import planning
+from nova_gpu_sharing.planning import feedback
+from nova_gpu_sharing.virt import cgroups
+from nova_gpu_sharing.virt import sampler
+from nova_gpu_sharing.virt import tenants
+
+#: The kernel shows idle time in hundredths of a second, so no less will do.
+INTERVAL_S = 0.04
+_WATCH_NS = 3 * 10**9
+
+
+@dataclasses.dataclass
+class _Watch:
+    until_ns: int
+    meter: sampler.Meter | None = None
+    cpu_times: sampler.CpuTimes | None = None
+
+
+class Starts:
+    def __init__(self, hierarchy: cgroups.Hierarchy) -> None:
+        self._hierarchy = hierarchy
+        self._watches: dict[str, _Watch] = {}
+
+    def watch(self, uuid: str) -> None:
+        """Its vCPUs have begun to run. Any thread may call this."""
+        self._watches[uuid] = _Watch(sampler.clock_ns() + _WATCH_NS)
+
+    @property
+    def is_watching(self) -> bool:
+        return bool(self._watches)
+
+    def held_back(
+        self,
+        guests: Mapping[str, tenants.Guest],
+        plan: Mapping[str, planning.Tuning],
+    ) -> list[str]:
+        """Those whose quota does nothing but leave their CPUs idle.
+
+        :param plan: The plan that they have run under since the last call.
+        """
+        found = []
+        for uuid, watch in list(self._watches.items()):
+            guest = guests.get(uuid)
+            if sampler.clock_ns() > watch.until_ns or (
+                guest and not guest.domain.cputune.domain_quota
+            ):
+                del self._watches[uuid]
+            elif guest and feedback.is_held_back_in_vain(
+                self._sample(watch, guest, plan.get(uuid))
+            ):
+                found.append(uuid)
+        return found
+
+    def _sample(
+        self,
+        watch: _Watch,
+        guest: tenants.Guest,
+        tuning: planning.Tuning | None,
+    ) -> Mapping[int, feedback.VcpuUsage]:
+        before = watch.cpu_times
+        if before and before.age_s() < INTERVAL_S:
+            return {}
+        assert guest.domain.id is not None
+        watch.meter = watch.meter or sampler.Meter(
+            self._hierarchy, guest.domain.id
+        )
+        watch.cpu_times = sampler.CpuTimes.read()
+        try:
+            return watch.meter.take(
+                tuning.pins if tuning else {},
+                watch.cpu_times.idle_millicores(before) if before else {},
+            )
+        except (OSError, cgroups.NotVisible):
+            return {}  # The monitor says so, if it lasts.

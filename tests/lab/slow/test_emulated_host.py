@@ -2,11 +2,18 @@
 """What needs a kernel of its own: cgroup v2, NUMA, huge pages and hotplug."""
 
 import functools
+import math
+import pathlib
+import re
+import tempfile
 
 from nova_gpu_sharing.lab import emulated
 from nova_gpu_sharing.lab import image
 from nova_gpu_sharing.lab import layout
+from nova_gpu_sharing.lab import sandbox
+from nova_gpu_sharing.lab import server
 from tests.lab import base
+from tests.lab import tempest_run
 
 SPEC = layout.LabSpec(
     (
@@ -21,12 +28,40 @@ SPEC = layout.LabSpec(
 )
 
 
+EDU_GUEST = "edu-guest"
+
+
+def _upload_edu_guest(lab):
+    source = pathlib.Path(__file__).with_name("edu_guest.S")
+    with tempfile.TemporaryDirectory() as work:
+        sandbox.output(
+            sandbox.script(
+                ["as", "--32", "-o", "guest.o", source],
+                [
+                    *("ld", "-melf_i386", "-Ttext=0x7c00"),
+                    *("--oformat=binary", "-o", "guest", "guest.o"),
+                ],
+            ),
+            cwd=work,
+        )
+        disk = pathlib.Path(work, "guest").read_bytes().ljust(1 << 20, b"\0")
+    lab.api.image.create_image(
+        EDU_GUEST,
+        data=disk,
+        disk_format="raw",
+        container_format="bare",
+        visibility="public",
+    )
+
+
 @functools.cache
 def emulated_lab():
     lab = base.start("emulated", SPEC)
     gpu = {**base.LATENCY, "pci_passthrough:alias": "gpu:1"}
     lab.create_flavor("near-gpu", gpu, vcpus=2, ram_mib=64)
     lab.create_flavor("huge", {**base.LATENCY, "hw:mem_page_size": "2MB"})
+    lab.create_flavor("small", ram_mib=64)
+    _upload_edu_guest(lab)
     return lab
 
 
@@ -60,13 +95,42 @@ class EmulatedHostTest(base.TestCase):
         self.assertEqual(300, limited.enforced().vcpus[0].limit_millicores)
         self.assertTrue(idle.enforced().idle)
 
-    def test_pins_are_near_the_passed_through_device(self):
-        job = self.still("near-gpu")
-        self.assertIn("<hostdev", job.host.virsh("dumpxml", job.uuid))
+    def test_guest_uses_the_device_and_is_pinned_near_it(self):
+        job = server.Server.create(
+            self.lab, "job", "near-gpu", EDU_GUEST, host="emulated"
+        ).wait_for()
+
+        def results():
+            log = self.compute.get_server_console_output(job.uuid)["output"]
+            return re.findall(r"factorial: (\w+)\r", log)
+
+        self.assert_eventually([f"{math.factorial(10):#010x}"], results)
         self.assert_enforced()
         domain = job.enforced()
         self.assertEqual([[2], [3]], sorted(v.cpus for v in domain.vcpus))
         self.assertEqual([2, 3], domain.emulator_cpus)
+
+    def test_tempests_passthrough_scenarios(self):
+        blank, guest = (
+            self.lab.api.image.find_image(name, False).id
+            for name in (image.BLANK, EDU_GUEST)
+        )
+        outcomes = tempest_run.run(
+            self.lab,
+            f"{tempest_run.PLUGIN}.*PassthroughTest",
+            {
+                "compute": {
+                    "image_ref": blank,
+                    "flavor_ref": "small",
+                    "build_timeout": "600",
+                },
+                "gpu_sharing": {"gpu_alias": "gpu", "image_ref": guest},
+            },
+            workers=1,
+        )
+        self.assertEqual(
+            [tempest_run.Outcome("success", "")] * 2, list(outcomes.values())
+        )
 
     def test_huge_pages(self):
         job = self.still("huge")

@@ -6,6 +6,7 @@ import dataclasses
 import re
 import statistics
 import time
+import timeit
 import uuid
 
 from lxml import etree
@@ -17,7 +18,7 @@ from nova_gpu_sharing.lab import server
 from nova_gpu_sharing.lab import tables
 from nova_gpu_sharing.lab import waiting
 
-_BOOTS_PER_ROUND = 3
+_BOOTS_PER_ROUND = 5
 _LATENCY_DOMAINS, _STANDARD_DOMAINS = 20, 80
 #: Long enough for the driver to audit each domain once.
 _REST_S = 60
@@ -123,9 +124,9 @@ def loop(stand: bench.Bench) -> str:
         ).wait_for()
         _copy(where, guest, count - 1)
     stock, ours = (_percent_at_rest(stand, where, s) for s in (True, False))
-    began_s = time.monotonic()
-    where.command("status")
-    status_s = time.monotonic() - began_s
+    status_s = statistics.median(
+        timeit.repeat(lambda: where.command("status"), number=1, repeat=9)
+    )
 
     table = tables.create("Driver", "nova-compute", "libvirtd")
     for label, percents in ("Stock", stock), ("This project", ours):
@@ -136,5 +137,6 @@ def loop(stand: bench.Bench) -> str:
         f"{_LATENCY_DOMAINS} of them latency\n{table}\n"
         f"The loop costs {extra:.2f}% of a core (1%): "
         f"{bench.verdict(extra < 1)}\n"
-        f"'nova-gpu-sharing status' takes {status_s:.2f} s"
+        f"'nova-gpu-sharing status' takes {status_s:.2f} s (1 s): "
+        f"{bench.verdict(status_s < 1)}"
     )

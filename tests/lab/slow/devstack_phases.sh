@@ -40,6 +40,9 @@ sudo install -d "$NOVA_CONF_DIR"
 configure_rootwrap nova
 create_nova_conf
 iniset "$NOVA_CONF" DEFAULT compute_driver libvirt.LibvirtDriver
+if is_service_enabled placement; then
+    configure_placement
+fi
 run_plugins stack install
 run_plugins stack post-config
 merge_config_group $TOP_DIR/local.conf post-config

@@ -139,5 +139,10 @@ gdt:	.word 23
 	.word 0
 	.quad 0x00cf9a000000ffff, 0x00cf92000000ffff
 
+	# Glance refuses a boot sector that has no partition.
+	.org 446
+	.byte 0x80, 0, 2, 0, 0x83, 0, 2, 0
+	.long 1, 1
+
 	.org 510
 	.word 0xaa55

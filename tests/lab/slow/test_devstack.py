@@ -25,7 +25,7 @@ OURS = "nova_gpu_sharing.scheduler"
 
 # What stack.sh would have downloaded comes from this environment.
 _PREPARE = f"""
-rm -rf /opt/stack /etc/nova
+rm -rf /opt/stack /etc/nova /etc/placement
 mkdir -p /opt/stack /etc/openstack
 cd /opt/stack
 mkdir -p tempest/etc requirements/.venv/bin
@@ -143,6 +143,8 @@ class DevstackTest(testtools.TestCase):
         self.assertRegex(
             enabled, "^ComputeFilter,.*,PciPassthroughFilter,GpuSharingFilter$"
         )
+        placement = self.ini("etc/placement/placement.conf")["placement"]
+        self.assertEqual(["1"], placement["allocation_conflict_retry_count"])
         rootwrap = self.copy.root / "etc/nova/rootwrap.d/gpu_sharing.filters"
         self.assertTrue(rootwrap.exists())
 

@@ -2,12 +2,12 @@
 """Checks of Nova's installation and of nova.conf."""
 
 from collections.abc import Iterator
-import configparser
 import importlib.util
 import pathlib
 import shlex
 
 from nova import version
+import nova.privsep
 import nova.virt
 from oslo_config import cfg
 
@@ -73,25 +73,13 @@ def options(config: cfg.ConfigOpts) -> Iterator[findings.Finding]:
 
 
 def privsep(config: cfg.ConfigOpts) -> Iterator[findings.Finding]:
-    if privileged.context.conf.helper_command:
-        return
-    if config.workarounds.disable_rootwrap:
-        return
-    rootwrap = configparser.ConfigParser()
-    rootwrap.read(config.rootwrap_config)
-    paths = rootwrap.get("DEFAULT", "filters_path", fallback="")
-    directories = [p.strip() for p in paths.split(",") if p.strip()]
-    if not any(
-        f"{privileged.__name__}.context" in file.read_text()
-        for directory in directories
-        for file in pathlib.Path(directory).glob("*")
-        if file.is_file()
-    ):
-        where = directories[0] if directories else "rootwrap's filters_path"
+    # rootwrap admits any privsep helper, but such a cloud may not allow it.
+    command = nova.privsep.sys_admin_pctxt.conf.helper_command
+    if command and not privileged.context.conf.helper_command:
         yield findings.warning(
-            f"nova-compute may not start the helper that sets time slices "
-            f"and cpu.idle. Copy etc/nova/rootwrap.d/gpu_sharing.filters to "
-            f"{where}, or set [gpu_sharing_privsep] helper_command."
+            f"Nova's own helper has a helper_command, and the one that sets "
+            f"time slices and cpu.idle has none. Set [gpu_sharing_privsep] "
+            f"helper_command = {command}"
         )
 
 

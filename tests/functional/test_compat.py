@@ -2,7 +2,6 @@
 """Nova promises out-of-tree code nothing, so each reliance is pinned here."""
 
 import inspect
-import pathlib
 
 import fixtures
 from nova import exception
@@ -10,12 +9,10 @@ from nova import version
 from nova.virt import hardware
 from nova.virt.libvirt import driver as libvirt_driver
 from nova.virt.libvirt import guest
-from oslo_rootwrap import wrapper
 import testtools
 
 from nova_gpu_sharing.virt import cpusets
 from nova_gpu_sharing.virt import driver
-from nova_gpu_sharing.virt import privileged
 from tests.functional import base
 
 _XML = (
@@ -83,21 +80,6 @@ class NovaInterfaceTest(testtools.TestCase):
         for text in ("3-1", "a", "1-", "-1", "1 2"):
             self.assertRaises(exception.Invalid, hardware.parse_cpu_spec, text)
             self.assertRaises(ValueError, cpusets.parse, text)
-
-    def test_rootwrap_filter_admits_our_helper_only(self):
-        def admits(context):
-            command = [
-                *("privsep-helper", "--config-file", "/etc/nova/nova.conf"),
-                *("--privsep_context", context),
-                *("--privsep_sock_path", "/tmp/tmpabc/privsep.sock"),
-            ]
-            return any(f.name == name and f.match(command) for f in filters)
-
-        etc = pathlib.Path(__file__).parents[2] / "etc"
-        filters = wrapper.load_filters([str(etc / "nova/rootwrap.d")])
-        name = "privsep-gpu-sharing"
-        self.assertTrue(admits(privileged.context.pypath))
-        self.assertFalse(admits("nova.privsep.sys_admin_pctxt"))
 
 
 class NovaVersionTest(base.TestCase):

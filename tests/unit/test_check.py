@@ -19,12 +19,9 @@ from nova_gpu_sharing.cli import main
 from nova_gpu_sharing.virt import cgroups
 from nova_gpu_sharing.virt import sched_attr
 
-ETC = pathlib.Path(__file__).parents[2] / "etc"
-
 NOVA_CONF = """\
 [DEFAULT]
 compute_driver = gpu_sharing.GpuSharingDriver
-rootwrap_config = {root}/rootwrap.conf
 [api_database]
 connection = sqlite://
 [compute]
@@ -39,7 +36,6 @@ weight_classes = nova_gpu_sharing.scheduler.GpuSharingWeigher
 
 GOOD_HOST = {
     "nova.conf": NOVA_CONF,
-    "rootwrap.conf": f"[DEFAULT]\nfilters_path=/none, {ETC}/nova/rootwrap.d\n",
     "placement.conf": "[placement]\nallocation_conflict_retry_count = 1\n",
     "mounts": "cgroup2 {root}/cgroup cgroup2 rw 0 0\n",
     "cgroup/cgroup.controllers": "cpuset cpu\n",
@@ -102,6 +98,8 @@ class CheckTest(testtools.TestCase):
 
     @ddt.data(
         NOVA_CONF,
+        NOVA_CONF + "[nova_sys_admin]\nhelper_command=x\n"
+        "[gpu_sharing_privsep]\nhelper_command=x\n",
         NOVA_CONF.replace("\n", "  \r\n").replace(" = ", "="),
         NOVA_CONF.replace("[compute]", "[Compute]").replace(
             "2-7", '"2-5, 6,7"'
@@ -119,7 +117,7 @@ class CheckTest(testtools.TestCase):
         (add("[libvirt]\nvirt_type=lxc"), 2, "Set it to kvm"),
         (add("[gpu_sharing]\nslice_us=5"), 2, "Correct it in [gpu_sharing]"),
         ({"providers/nova-gpu-sharing-released.yaml": ""}, 2, "Delete"),
-        ({"rootwrap.conf": "[DEFAULT]\nfilters_path=/none"}, 1, "to /none"),
+        (add("[nova_sys_admin]\nhelper_command=sudo x"), 1, "= sudo x"),
         ({"placement.conf": "[placement]\n"}, 1, "retry_count = 1"),
         (edit("2-7", "2-9"), 2, "CPUs 8-9 are not online"),
         (edit("2-7", "2..7"), 2, "Write it as"),

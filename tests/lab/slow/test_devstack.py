@@ -145,8 +145,6 @@ class DevstackTest(testtools.TestCase):
         )
         placement = self.ini("etc/placement/placement.conf")["placement"]
         self.assertEqual(["1"], placement["allocation_conflict_retry_count"])
-        rootwrap = self.copy.root / "etc/nova/rootwrap.d/gpu_sharing.filters"
-        self.assertTrue(rootwrap.exists())
 
         tempest = self.ini("opt/stack/tempest/etc/tempest.conf")
         self.assertNotIn("gpu_alias", tempest["gpu_sharing"])
@@ -156,8 +154,12 @@ class DevstackTest(testtools.TestCase):
         flavor = self.lab.api.compute.find_flavor("batch.idle", False)
         self.assertEqual("idle", flavor.extra_specs[base.CLASS])
 
+        providers = self.copy.root / "etc/nova/provider_config"
+        providers.mkdir(exist_ok=True)
+        released = providers / "nova-gpu-sharing-released.yaml"
+        released.touch()
         self.run_phases("unstack")
-        self.assertFalse(rootwrap.exists())
+        self.assertFalse(released.exists())
         self.run_phases("clean")
         self.assertEqual(
             "/opt/stack/nova/nova/__init__.py\n",

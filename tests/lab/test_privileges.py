@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The privsep helper, started as a packaged nova-compute starts it.
+
+The lab's services run as root, so they need neither sudo nor rootwrap.
+"""
+
+import pathlib
+import sys
+
+import testtools
+
+from nova_gpu_sharing.lab import layout
+from tests.lab import machine_copy
+
+_NEEDED = (pathlib.Path(__file__).parents[2], pathlib.Path(sys.prefix))
+# It may read the checkout, whoever owns that.
+_AS_NOBODY = (
+    "setpriv --reuid nobody --regid nogroup --clear-groups "
+    "--inh-caps +dac_read_search --ambient-caps +dac_read_search"
+)
+
+# Nova's own rootwrap files and sudoers line, and nothing of ours.
+_INSTALL_NOVA = f"""
+rm -rf /etc/nova
+cp -r {layout.ETC}/nova /etc
+touch /etc/nova/nova.conf /etc/nova/nova-compute.conf
+sed -i 's|^exec_dirs=|&{layout.BIN},|' /etc/nova/rootwrap.conf
+cat >/etc/sudoers <<END
+Defaults !fqdn, secure_path={layout.BIN}
+nobody ALL = (root) NOPASSWD: {layout.BIN}/nova-rootwrap \\
+    /etc/nova/rootwrap.conf *
+END
+"""
+_CALL = """
+import logging, shlex, sys
+from nova import conf, utils
+from oslo_privsep import priv_context
+from nova_gpu_sharing.virt import cgroups, privileged
+
+logging.basicConfig(level=logging.INFO, stream=sys.stdout)
+conf.CONF([], project="nova", prog="nova-compute")
+priv_context.init(root_helper=shlex.split(utils.get_root_helper()))
+try:
+    privileged.set_idle(1, True)
+except cgroups.NotVisible as error:
+    print("The helper said:", error)
+"""
+
+
+class RootwrapTest(testtools.TestCase):
+    def test_novas_own_rootwrap_starts_our_helper(self):
+        copy = self.useFixture(machine_copy.MachineCopy(*_NEEDED))
+        copy.sh(_INSTALL_NOVA)
+        output = copy.sh(f"{_AS_NOBODY} {sys.executable} -c '{_CALL}'")
+        self.assertIn("CAP_SYS_NICE/CAP_SYS_NICE/none", output)
+        # The copy mounts no cgroups, so the call can change none.
+        self.assertIn("The helper said: the cpu controller is not", output)

@@ -6,12 +6,21 @@
 #include <stdio.h>
 #include <unistd.h>
 
+static bool is_muted;
+
+void hs_log_mute(bool muted)
+{
+	is_muted = muted;
+}
+
 void hs_log(const char *format, ...)
 {
 	const int saved_errno = errno;
 	char line[1024];
 	va_list args;
 
+	if (is_muted)
+		return;
 	va_start(args, format);
 	vsnprintf(line, sizeof(line), format, args);
 	va_end(args);

@@ -17,6 +17,14 @@ static const char *const policy_names[] = {
 	[HS_SPIN] = "spin",
 };
 
+static const char *const threads_names[] = {
+	[HS_THREADS_OFF] = "off",
+	[HS_THREADS_KNOWN] = "known",
+	[HS_THREADS_ALL] = "all",
+};
+
+static const char *const config_keys[] = {"policy", "threads"};
+
 /* False and true by turns. */
 static const char *const switch_names[] = {"0", "1", "no", "yes", "false", "true", "off", "on"};
 
@@ -69,9 +77,10 @@ static bool read_file(const char *path, const char *wanted, bool strict, char fo
 			continue;
 		if (!strcmp(key, wanted))
 			strcpy(found, value);
-		else if (strict)
-			hs_log("%s: ignoring the unknown setting '%s'; write '%s = VALUE'", path,
-			       key, wanted);
+		else if (strict && index_in(config_keys, COUNT(config_keys), key) < 0)
+			hs_log("%s: ignoring the unknown setting '%s'; write 'policy = VALUE' or "
+			       "'threads = VALUE'",
+			       path, key);
 	}
 	free(line);
 	fclose(file);
@@ -92,6 +101,43 @@ static bool read_disabled(void)
 	return index >= 0 && index % 2;
 }
 
+static void read_policy(struct hs_settings *settings, const char *config_file,
+			const char *flavor_file)
+{
+	char value[HS_VALUE_SIZE];
+
+	if (read_variable(HS_POLICY_VARIABLE, value))
+		settings->policy_source = HS_POLICY_VARIABLE;
+	else if (read_file(config_file, "policy", true, value))
+		settings->policy_source = config_file;
+	else if (read_file(flavor_file, "sync", false, value))
+		settings->policy_source = "the flavor";
+	else
+		return;
+
+	settings->policy_was_bad = !hs_policy_parse(value, &settings->policy);
+	if (settings->policy_was_bad)
+		hs_log("%s: '%s' is not a policy; set " HS_POLICY_CHOICES ". Using adaptive.",
+		       settings->policy_source, value);
+}
+
+static enum hs_threads read_threads(const char *config_file)
+{
+	char value[HS_VALUE_SIZE];
+	const bool in_variable = read_variable(HS_THREADS_VARIABLE, value);
+
+	if (!in_variable && !read_file(config_file, "threads", false, value))
+		return HS_THREADS_ALL;
+
+	const int index = index_in(threads_names, COUNT(threads_names), value);
+
+	if (index >= 0)
+		return (enum hs_threads)index;
+	hs_log("%s: '%s' is not valid for threads; set " HS_THREADS_CHOICES ". Using all.",
+	       in_variable ? HS_THREADS_VARIABLE : config_file, value);
+	return HS_THREADS_ALL;
+}
+
 struct hs_settings hs_settings_load(const char *config_file, const char *flavor_file)
 {
 	struct hs_settings settings = {.disabled = read_disabled(), .policy = HS_ADAPTIVE};
@@ -99,18 +145,20 @@ struct hs_settings hs_settings_load(const char *config_file, const char *flavor_
 
 	if (settings.disabled)
 		return settings;
-	if (read_variable(HS_POLICY_VARIABLE, value))
-		settings.policy_source = HS_POLICY_VARIABLE;
-	else if (read_file(config_file, "policy", true, value))
-		settings.policy_source = config_file;
-	else if (read_file(flavor_file, "sync", false, value))
-		settings.policy_source = "the flavor";
-	else
-		return settings;
+	read_policy(&settings, config_file, flavor_file);
+	if (settings.policy != HS_SPIN)
+		settings.threads = read_threads(config_file);
+	settings.latency_flavor =
+		read_file(flavor_file, "class", false, value) && !strcmp(value, "latency");
+	return settings;
+}
 
-	settings.policy_was_bad = !hs_policy_parse(value, &settings.policy);
-	if (settings.policy_was_bad)
-		hs_log("%s: '%s' is not a policy; set " HS_POLICY_CHOICES ". Using adaptive.",
-		       settings.policy_source, value);
+struct hs_settings hs_settings_load_quietly(void)
+{
+	hs_log_mute(true);
+
+	const struct hs_settings settings = hs_settings_load(HS_CONFIG_FILE, HS_FLAVOR_FILE);
+
+	hs_log_mute(false);
 	return settings;
 }

@@ -97,6 +97,19 @@ TEST(an_unknown_key_is_reported_in_etc_but_not_in_the_flavor)
 	check_one_line_with("unknown setting 'polcy'");
 }
 
+TEST(threads_are_set_like_the_policy_and_are_off_under_spin)
+{
+	unsetenv(HS_THREADS_VARIABLE);
+	CHECK_EQUAL(load("", "", "").threads, HS_THREADS_ALL);
+	CHECK_EQUAL(load("", " Threads = 'Known'\r\n", "").threads, HS_THREADS_KNOWN);
+	CHECK(!*errors);
+	CHECK_EQUAL(load("", "threads=all", "sync=spin").threads, HS_THREADS_OFF);
+	CHECK_EQUAL(load("", "threads=some", "").threads, HS_THREADS_ALL);
+	check_one_line_with("'some' is not valid for threads; set all, known or off");
+	setenv(HS_THREADS_VARIABLE, "OFF", 1);
+	CHECK_EQUAL(load("", "threads=all", "").threads, HS_THREADS_OFF);
+}
+
 TEST(one_variable_turns_it_off)
 {
 	setenv(HS_DISABLE_VARIABLE, " Yes", 1);

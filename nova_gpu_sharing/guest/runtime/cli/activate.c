@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/stand_in.h"
 #include "os/log.h"
+#include "threads/command.h"
 
 #define LDCONFIG "/sbin/ldconfig"
 /* The directories of the first file win. */
@@ -57,11 +58,10 @@ static int update_cache(bool is_right)
 	return HS_EXIT_FAILED;
 }
 
-int hs_deactivate(char **arguments)
+static int remove_stand_in(void)
 {
 	struct cache cache;
 
-	(void)arguments;
 	if (!hs_remove(LOADER_CONFIG))
 		return fail("remove " LOADER_CONFIG);
 
@@ -73,10 +73,19 @@ int hs_deactivate(char **arguments)
 	return status;
 }
 
+int hs_deactivate(char **arguments)
+{
+	const int status = remove_stand_in();
+
+	(void)arguments;
+	return hs_threads_set_for_system(false) ? status : HS_EXIT_FAILED;
+}
+
 int hs_activate(char **arguments)
 {
 	struct cache cache;
 
+	(void)arguments;
 	if (!read_cache(&cache)) {
 		hs_log("cannot read the loader's cache; check that '" LDCONFIG " -p' works");
 		return HS_EXIT_FAILED;
@@ -84,7 +93,7 @@ int hs_activate(char **arguments)
 	/* A stand-in with nothing behind it would make programs think there is a driver. */
 	if (!cache.driver.found) {
 		puts("There is no CUDA driver yet.");
-		return hs_deactivate(arguments);
+		return remove_stand_in();
 	}
 	if (!hs_stand_in_write(HS_SYSTEM_DIRECTORY, cache.driver.driver.text))
 		return fail("write in " HS_SYSTEM_DIRECTORY);

@@ -9,5 +9,6 @@ int hs_run(char **arguments);
 int hs_report(char **arguments);
 int hs_status(char **arguments);
 int hs_read_flavor(char **arguments);
+int hs_set_environment(char **arguments);
 int hs_activate(char **arguments);
 int hs_deactivate(char **arguments);

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -56,7 +57,7 @@ static bool publish(const char *draft, const char *path, bool written)
 	return false;
 }
 
-bool hs_write_file(const char *path, const char *text)
+static bool write_as(const char *path, const char *text, const struct stat *like)
 {
 	const struct hs_path draft = draft_of(path);
 	FILE *file = fopen(draft.text, "wxe");
@@ -64,9 +65,36 @@ bool hs_write_file(const char *path, const char *text)
 	if (!file)
 		return false;
 
-	const bool written = fputs(text, file) >= 0 && !fchmod(fileno(file), 0644);
+	const int number = fileno(file);
+	bool written =
+		!fchmod(number, like ? like->st_mode & 07777 : 0644) && fputs(text, file) >= 0;
 
+	/* Somebody else's file must come through a power cut. */
+	if (written && like)
+		written = !fchown(number, like->st_uid, like->st_gid) && !fflush(file) &&
+			  !fsync(number);
 	return publish(draft.text, path, !fclose(file) && written);
+}
+
+bool hs_write_file(const char *path, const char *text)
+{
+	return write_as(path, text, NULL);
+}
+
+bool hs_rewrite_file(const char *path, const char *text)
+{
+	struct hs_path real;
+	struct stat status;
+
+	if (!realpath(path, real.text))
+		return errno == ENOENT && hs_write_file(path, text);
+
+	/* It may hold secrets, so the draft is at no time open to others. */
+	const mode_t mask = umask(077);
+	const bool written = !stat(real.text, &status) && write_as(real.text, text, &status);
+
+	umask(mask);
+	return written;
 }
 
 bool hs_write_link(const char *path, const char *target)

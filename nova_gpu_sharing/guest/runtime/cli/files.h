@@ -17,6 +17,8 @@ struct hs_path hs_link_target(const char *link);
 
 bool hs_make_directory(const char *path);
 bool hs_write_file(const char *path, const char *text);
+/* Keeps the owner and mode of a file that is there, and follows a link to it. */
+bool hs_rewrite_file(const char *path, const char *text);
 bool hs_write_link(const char *path, const char *target);
 /* A file that is not there counts as removed. */
 bool hs_remove(const char *path);

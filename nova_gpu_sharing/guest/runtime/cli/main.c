@@ -18,8 +18,10 @@ static const struct command {
 	 "Run it likewise, then say what it waited for and what to change."},
 	{"status", hs_status, "", "Say what is in force, and why."},
 	{"read-flavor", hs_read_flavor, "", "Publish the flavor's settings to all users (root)."},
+	{"set-environment", hs_set_environment, "",
+	 "On a latency flavor, make every program's thread pools sleep (root)."},
 	{"activate", hs_activate, "", "Put the runtime before every CUDA program (root)."},
-	{"deactivate", hs_deactivate, "", "Undo activate (root)."},
+	{"deactivate", hs_deactivate, "", "Undo set-environment and activate (root)."},
 	{0},
 };
 
@@ -30,7 +32,9 @@ static int help(void)
 		       command->summary);
 	puts("\nPOLICY is " HS_POLICY_CHOICES ".\n"
 	     "Without --policy it comes from " HS_POLICY_VARIABLE ", then " HS_CONFIG_FILE ",\n"
-	     "then the flavor. " HS_DISABLE_VARIABLE "=1 turns the runtime off.");
+	     "then the flavor. " HS_DISABLE_VARIABLE
+	     "=1 turns the runtime off.\n" HS_THREADS_VARIABLE
+	     " says which spinning threads sleep: " HS_THREADS_CHOICES ".");
 	return 0;
 }
 

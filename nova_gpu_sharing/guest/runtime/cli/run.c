@@ -3,10 +3,13 @@
 
 #include "cli/commands.h"
 #include "cli/program.h"
+#include "threads/command.h"
 
 int hs_run(char **arguments)
 {
 	char **command = hs_program_options(arguments, NULL);
 
-	return command && hs_program_interpose() ? hs_program_exec(command) : HS_EXIT_FAILED;
+	if (!command || !hs_program_interpose() || !hs_threads_prepare_run())
+		return HS_EXIT_FAILED;
+	return hs_program_exec(command);
 }

@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/stand_in.h"
 #include "settings/settings.h"
+#include "threads/command.h"
 
 static void print_policy(const struct hs_settings *settings)
 {
@@ -48,5 +49,6 @@ int hs_status(char **arguments)
 		print_policy(&settings);
 	}
 	printf("driver: %s\n", library.found ? library.driver.text : "none");
+	hs_threads_print_status(&settings);
 	return 0;
 }

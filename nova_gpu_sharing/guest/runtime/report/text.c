@@ -48,7 +48,8 @@ static void print_verdict(FILE *out, const struct hs_summary *summary, enum hs_p
 		fprintf(out,
 			"Verdict: spinning threads. %.0f never sleep, even while the program waits\n"
 			"for the GPU. Unless they have real work, they use up its share of the CPUs.\n"
-			"Remedy: make them sleep (OMP_WAIT_POLICY=passive for OpenMP), or run fewer.\n",
+			"Remedy: start it with 'hybrid-sync run', which makes spinning threads sleep, on\n"
+			"a flavor with gpu_sharing:class=latency. If it is so already, run fewer.\n",
 			summary->restless_threads);
 		break;
 	case HS_LAUNCH_BOUND:

@@ -7,7 +7,7 @@ build=$1
 hybrid_sync=$build/bin/hybrid-sync
 simulator=$build/lib/hybrid-sync/simulator
 linked=$build/tests/linked
-unset LD_LIBRARY_PATH HYBRID_SYNC_POLICY HYBRID_SYNC_DISABLE
+unset LD_LIBRARY_PATH HYBRID_SYNC_POLICY HYBRID_SYNC_DISABLE HYBRID_SYNC_THREADS
 
 # expect STATUS PATTERN COMMAND...: its output, with stderr, matches the glob.
 expect() {
@@ -20,4 +20,16 @@ expect() {
             "${BASH_LINENO[0]}" "$*" "$status" "$output"
         exit 1
     fi
+}
+
+# enter_namespace SCRIPT SECOND_ARGUMENT DIRECTORY...: starts the script again
+# as the root of a mount namespace, in which those directories are empty.
+enter_namespace() {
+    if [[ $2 != inside ]]; then
+        unshare --map-root-user --mount true || exit 77
+        exec unshare --map-root-user --mount bash "$1" "$build" inside
+    fi
+    for directory in "${@:3}"; do
+        mount -t tmpfs none "$directory"
+    done
 }

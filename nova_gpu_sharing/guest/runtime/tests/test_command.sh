@@ -48,7 +48,8 @@ expect 0 "$HOME/.cache/hybrid-sync-*:$simulator" \
 
 expect 0 "runtime: on for programs started from here*
 policy: block (from HYBRID_SYNC_POLICY)
-driver: $simulator/libcuda.so.1" \
+driver: $simulator/libcuda.so.1
+threads: *" \
     "${run[@]}" --policy block "$hybrid_sync" status
 expect 0 "runtime: only under 'hybrid-sync run'*" "$hybrid_sync" status
 expect 0 'runtime: off (HYBRID_SYNC_DISABLE is set)*' \

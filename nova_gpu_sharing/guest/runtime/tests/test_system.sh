@@ -5,15 +5,9 @@
 # shellcheck source-path=SCRIPTDIR
 . "$(dirname "$0")/shell.sh"
 
-if [[ ${2-} != inside ]]; then
-    unshare --map-root-user --mount true || exit 77
-    exec unshare --map-root-user --mount bash "$0" "$build" inside
-fi
 # The compiler is reached through /etc/alternatives.
 cc=$(realpath "$(command -v cc)")
-for directory in /etc /run /sys /var/lib /var/cache; do
-    mount -t tmpfs none "$directory"
-done
+enter_namespace "$0" "${2-}" /etc /run /sys /var/lib /var/cache
 drivers=/run/driver
 mkdir /etc/ld.so.conf.d
 echo 'include /etc/ld.so.conf.d/*.conf' >/etc/ld.so.conf
@@ -42,7 +36,7 @@ failure=$("$linked" 2>&1) || true
 expect 0 'There is no CUDA driver yet.' "$hybrid_sync" activate
 expect 127 "$failure" "$linked"
 expect 127 "$failure" "$hybrid_sync" run "$linked"
-expect 0 '*not in use*driver: none' "$hybrid_sync" status
+expect 0 '*not in use*driver: none*' "$hybrid_sync" status
 
 install_driver "$drivers" 580.1
 expect 0 direct "$linked"

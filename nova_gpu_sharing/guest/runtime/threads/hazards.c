@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "threads/hazards.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define VETTED_VARIABLE "HYBRID_SYNC_VETTED_FILTERS"
+#define UNKNOWN (-1)
+
+static long read_number(const char *path, const char *format)
+{
+	FILE *file = fopen(path, "re");
+	char line[256];
+	long number = UNKNOWN;
+
+	if (!file)
+		return UNKNOWN;
+	while (number == UNKNOWN && fgets(line, sizeof(line), file))
+		if (!strncmp(line, format, strlen(format)))
+			sscanf(line + strlen(format), "%ld", &number);
+	fclose(file);
+	return number;
+}
+
+static long read_status(const char *field)
+{
+	return read_number("/proc/self/status", field);
+}
+
+const char *hs_sampling_hazard(void)
+{
+	struct utsname system;
+
+	/* Before, a CPU timer was handled in the interrupt; gVisor, which says 4.4, has its own. */
+	if (uname(&system) || strverscmp(system.release, "5.10") < 0)
+		return "the rest need Linux 5.10";
+	/* There, user time is counted on entry to the kernel, so a timer could expire in a call. */
+	if (read_number("/sys/devices/system/cpu/nohz_full", "") != UNKNOWN)
+		return "the rest are not safe with nohz_full";
+	return read_status("TracerPid:") ? "the rest are left alone under a debugger" : NULL;
+}
+
+static long count_filters(void)
+{
+	return read_status("Seccomp:") ? read_status("Seccomp_filters:") : 0;
+}
+
+bool hs_seccomp_is_vetted(void)
+{
+	const long filters = count_filters();
+	const char *vetted = getenv(VETTED_VARIABLE);
+
+	return !filters || (filters != UNKNOWN && vetted && atol(vetted) == filters);
+}
+
+/* With arguments that make each fail or do nothing. The C library needs the others itself. */
+static void try_calls(void)
+{
+	static const long calls[] = {SYS_sigaltstack, SYS_timer_create, SYS_timer_settime,
+				     SYS_timer_delete};
+
+	prctl(PR_SET_DUMPABLE, 0L, 0L, 0L, 0L);
+	prctl(PR_SET_TIMERSLACK, prctl(PR_GET_TIMERSLACK, 0L, 0L, 0L, 0L), 0L, 0L, 0L);
+	for (size_t i = 0; i < sizeof(calls) / sizeof(*calls); i++)
+		syscall(calls[i], -1L, 0L, 0L, 0L);
+}
+
+bool hs_seccomp_vet(void)
+{
+	const long filters = count_filters();
+	char text[32];
+	int status;
+
+	if (hs_seccomp_is_vetted() || filters == UNKNOWN)
+		return filters != UNKNOWN;
+
+	/* If it is ignored, there is no status to wait for. */
+	void (*const saved)(int) = signal(SIGCHLD, SIG_DFL);
+	const pid_t child = fork();
+
+	if (!child) {
+		try_calls();
+		_exit(0);
+	}
+
+	const bool survived = child > 0 && waitpid(child, &status, 0) == child && !status;
+
+	signal(SIGCHLD, saved);
+	snprintf(text, sizeof(text), "%ld", filters);
+	return survived && !setenv(VETTED_VARIABLE, text, 1);
+}

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: Apache-2.0
+/*
+ * Writes a wait loop again, with calls that mark each wait's beginning, turns
+ * and end. The same instructions run in the same order. The first turn has a
+ * copy of its own without calls, so a lock that is free costs two jumps more.
+ */
+#pragma once
+
+#include "threads/loops/loop.h"
+
+/*
+ * Each is called with the loop's own address pushed, beneath the 128 bytes that
+ * a function may use below its stack pointer. It must change no register or flag.
+ */
+struct hs_loop_calls {
+	void (*begin)(void);
+	void (*turn)(void);
+	void (*end)(void);
+};
+
+size_t hs_loop_copy_size(const struct hs_loop *loop);
+
+/*
+ * The copy runs where it is written, and begins with the instruction 'entry'.
+ * Returns false if that is too far from the original.
+ */
+bool hs_loop_copy(const struct hs_loop *loop, int entry, const struct hs_loop_calls *calls,
+		  uint8_t *to);

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "threads/preload/patch.h"
+
+#include <linux/futex.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+#include "threads/loops/detour.h"
+#include "threads/preload/calls.h"
+#include "threads/preload/kernel.h"
+#include "threads/preload/objects.h"
+
+/* Past this, malloc turns from brk to mmap if it meets a copy. */
+#define HEAP_ROOM ((uintptr_t)1 << 30)
+#define REACH ((uintptr_t)1 << 32)
+#define LOWEST_ADDRESS ((uintptr_t)1 << 20)
+
+enum { MOST_PATCHES = 256, PLACES_TRIED = 16, LONGEST_JUMP = 12 };
+
+/* What a detour may cost. They are tried in this order. */
+enum licence { OWN_BYTES, BORROWED_BYTES, ABOVE_HEAP, LICENCES };
+
+static struct patch {
+	struct hs_detour detour;
+	uint64_t original;
+	/* Zero for a loop that could not be changed. */
+	uint64_t changed;
+} patches[MOST_PATCHES];
+static int patch_count;
+static uintptr_t highest_address;
+static atomic_bool busy, undone;
+
+static uintptr_t page_of(uintptr_t address)
+{
+	return address & -(uintptr_t)HS_PAGE_SIZE;
+}
+
+/* If so, the program changes its own code. The kernel is asked to add zero to the word. */
+static bool is_writable(const uint64_t *word)
+{
+	static uint32_t nobody;
+
+	return HS_KERNEL(SYS_futex, &nobody, FUTEX_WAKE_OP_PRIVATE, 0, 0, word,
+			 FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0)) >= 0;
+}
+
+static bool store(uint64_t *word, uint64_t value)
+{
+	const uintptr_t page = page_of((uintptr_t)word);
+
+	if (is_writable(word) ||
+	    HS_KERNEL(SYS_mprotect, page, HS_PAGE_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC))
+		return false;
+	__atomic_store_n(word, value, __ATOMIC_SEQ_CST);
+	HS_KERNEL(SYS_mprotect, page, HS_PAGE_SIZE, PROT_READ | PROT_EXEC);
+	return true;
+}
+
+static bool is_in_the_way(uintptr_t address, enum licence licence)
+{
+	const uintptr_t above_heap = address - page_of((uintptr_t)HS_KERNEL(SYS_brk));
+
+	return address < LOWEST_ADDRESS || address > highest_address ||
+	       above_heap < (licence == ABOVE_HEAP ? HEAP_ROOM : REACH);
+}
+
+static bool lead_to(const struct hs_loop *loop, int entry, struct patch *patch, uintptr_t target)
+{
+	const struct hs_loop_calls calls = hs_calls_for(loop);
+	const uintptr_t start = page_of(target), size = target - start + hs_loop_copy_size(loop);
+	uint64_t *word = hs_detour_word(&patch->detour);
+
+	if (HS_KERNEL(SYS_mmap, start, size, PROT_READ | PROT_WRITE,
+		      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1) != (long)start)
+		return false;
+	patch->original = *word;
+	patch->changed = hs_detour_encode(&patch->detour, target);
+	if (hs_loop_copy(loop, entry, &calls, (uint8_t *)target) &&
+	    !HS_KERNEL(SYS_mprotect, start, size, PROT_READ | PROT_EXEC) &&
+	    store(word, patch->changed))
+		return true;
+	HS_KERNEL(SYS_munmap, start, size);
+	return false;
+}
+
+static bool lead_away(const struct hs_loop *loop, int entry, struct patch *patch,
+		      enum licence licence)
+{
+	const uintptr_t span = patch->detour.span;
+	const uintptr_t step = span > HS_PAGE_SIZE ? span / PLACES_TRIED : span;
+
+	/* From the middle downwards, which is nearest if there is a choice, and then the rest. */
+	for (uintptr_t tried = step; tried <= span; tried += step) {
+		const uintptr_t target = patch->detour.first + (span + span / 2 - tried) % span;
+
+		if (!is_in_the_way(target, licence) && lead_to(loop, entry, patch, target))
+			return true;
+	}
+	return false;
+}
+
+/* Another detour may have borrowed its bytes, or be in those that it would borrow. */
+static bool is_near_a_patch(const uint8_t *at)
+{
+	for (const struct patch *patch = patches; patch < patches + patch_count; patch++)
+		if (patch->changed && at < patch->detour.at + LONGEST_JUMP &&
+		    patch->detour.at < at + LONGEST_JUMP)
+			return true;
+	return false;
+}
+
+static bool try_loop(const struct hs_loop *loop, struct hs_code code, struct patch *patch,
+		     enum licence licence)
+{
+	for (int entry = 0; entry < loop->count; entry++) {
+		const struct hs_instruction *instruction = &loop->instructions[entry];
+
+		for (size_t prefixes = 0;
+		     !is_near_a_patch(instruction->at) &&
+		     hs_detour_plan(instruction, prefixes, code.end, &patch->detour);
+		     prefixes++)
+			if ((licence != OWN_BYTES || !patch->detour.borrowed) &&
+			    lead_away(loop, entry, patch, licence))
+				return true;
+	}
+	return false;
+}
+
+static void patch_loop(const struct hs_loop *loop, struct hs_code code)
+{
+	struct patch patch;
+
+	for (int i = 0; i < patch_count; i++)
+		if (!patches[i].changed && hs_loop_index(loop, patches[i].detour.at) >= 0)
+			return;
+	for (enum licence licence = OWN_BYTES; licence < LICENCES; licence++) {
+		if (try_loop(loop, code, &patch, licence)) {
+			patches[patch_count++] = patch;
+			return;
+		}
+	}
+	patches[patch_count++] = (struct patch){.detour.at = loop->instructions[0].at};
+}
+
+void hs_patch_setup(uintptr_t ceiling)
+{
+	highest_address = ceiling;
+}
+
+void hs_patch_sample(const uint8_t *sampled)
+{
+	struct hs_code code;
+	struct hs_loop loop;
+
+	/* The code is read under the lock too, so that it is not read as it changes. */
+	if (!hs_objects_find(sampled, &code) || atomic_exchange(&busy, true))
+		return;
+	if (!undone && patch_count < MOST_PATCHES && hs_loop_find(sampled, code, &loop))
+		patch_loop(&loop, code);
+	busy = false;
+}
+
+void hs_patch_undo(void)
+{
+	struct hs_code code;
+
+	if (undone)
+		return;
+	while (atomic_exchange(&busy, true))
+		HS_KERNEL(SYS_sched_yield);
+	/* A library may have been unloaded since. The copies stay, for threads that are in them. */
+	for (const struct patch *patch = patches; patch < patches + patch_count; patch++)
+		if (patch->changed && hs_objects_find(patch->detour.at, &code) &&
+		    *hs_detour_word(&patch->detour) == patch->changed)
+			store(hs_detour_word(&patch->detour), patch->original);
+	patch_count = 0;
+	undone = true;
+	busy = false;
+}
+
+void hs_patch_forked(void)
+{
+	/* It may have changed code that it had not yet listed. */
+	if (atomic_exchange(&busy, false))
+		patch_count = MOST_PATCHES;
+}

@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: Apache-2.0
+/*
+ * Looks at each busy thread now and then, unseen.
+ *
+ * The timer counts the thread's user time. That advances only at a tick which
+ * finds the thread in user mode, and the kernel raises the signal on the way
+ * back from that same tick. So it is never pending during a system call.
+ *
+ * The signal is one that the C library keeps for itself. A program can neither
+ * handle, block nor wait for it, and the library's own uses are passed on.
+ */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+
+#define HS_SAMPLE_SIGNAL 33
+
+/* For the calling thread, and those that call hs_sampler_join. */
+void hs_sampler_start(void);
+void hs_sampler_join(void);
+/* The C library installs its handler when it makes its first thread. */
+void hs_sampler_reclaim(void);
+/* For every thread, and for good. */
+void hs_sampler_stop(void);
+
+/* The program sets a signal stack for this thread, which may be too small to share. */
+void hs_sampler_leave(void);
+bool hs_sampler_owns(const stack_t *stack);

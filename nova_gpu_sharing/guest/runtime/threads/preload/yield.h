@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Makes a loop on sched_yield sleep. In a guest, a yield gives the host nothing back. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+void hs_yield_enable(bool enabled);
+
+/* This much of the calling thread's stack, below 'top', is sure to be there. */
+void hs_yield_know_stack(const void *top, size_t size);

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: Apache-2.0
+/* The plan of a spinning thread's sleeps, on a fake clock. */
+#include "tests/check.h"
+#include "threads/naps.h"
+
+#define LEAD_NS (20 * HS_US)
+
+struct outcome {
+	int64_t late_ns;
+	int64_t polled_ns;
+	int sleeps;
+};
+
+static struct outcome wait_for(struct hs_waits *waits, int64_t length_ns)
+{
+	struct outcome outcome = {0};
+	int64_t now_ns = 0;
+
+	while (now_ns < length_ns) {
+		struct hs_nap nap = hs_nap_next(waits, now_ns, LEAD_NS);
+
+		CHECK(nap.until_ns > now_ns);
+		if (nap.kind == HS_NAP_POLL) {
+			nap.until_ns = hs_min(nap.until_ns, length_ns);
+			outcome.polled_ns += nap.until_ns - now_ns;
+		}
+		outcome.sleeps += nap.kind != HS_NAP_POLL;
+		now_ns = nap.until_ns;
+	}
+	outcome.late_ns = now_ns - length_ns;
+	hs_waits_add(waits, length_ns);
+	return outcome;
+}
+
+static struct hs_waits used_to(int64_t one_ns, int64_t other_ns)
+{
+	struct hs_waits waits = {0};
+
+	for (int i = 0; i < 100; i++)
+		wait_for(&waits, i % 2 ? one_ns : other_ns);
+	return waits;
+}
+
+TEST(a_steady_wait_is_slept_through_and_ends_on_time)
+{
+	struct hs_waits waits = used_to(500 * HS_US, 505 * HS_US);
+	const struct outcome outcome = wait_for(&waits, 502 * HS_US);
+
+	CHECK_EQUAL(outcome.late_ns, 0);
+	CHECK_EQUAL(outcome.sleeps, 1);
+	CHECK_WITHIN(outcome.polled_ns, LEAD_NS, 2 * LEAD_NS);
+}
+
+TEST(a_barrier_with_a_short_and_a_long_wait_is_late_for_neither)
+{
+	struct hs_waits waits = used_to(30 * HS_US, 4 * HS_MS);
+
+	CHECK_EQUAL(wait_for(&waits, 35 * HS_US).sleeps, 0);
+
+	const struct outcome outcome = wait_for(&waits, 4 * HS_MS);
+
+	CHECK_EQUAL(outcome.late_ns, 0);
+	CHECK_WITHIN(outcome.polled_ns, 0, 100 * HS_US);
+}
+
+TEST(brief_waits_never_sleep_and_do_not_displace_long_ones)
+{
+	struct hs_waits waits = used_to(HS_MS, HS_MS);
+
+	for (int i = 0; i < 100; i++)
+		CHECK_EQUAL(wait_for(&waits, HS_NAPS_BRIEF_NS - 1).sleeps, 0);
+	CHECK_EQUAL(wait_for(&waits, HS_MS).late_ns, 0);
+}
+
+TEST(a_wait_never_seen_before_is_late_by_a_small_part)
+{
+	for (int64_t length_ns = HS_US; length_ns < 10 * HS_SECOND; length_ns += length_ns / 3) {
+		const struct outcome outcome = wait_for(&(struct hs_waits){0}, length_ns);
+
+		CHECK_WITHIN(outcome.late_ns, 0, hs_min(25 * HS_US + length_ns / 32, 2 * HS_MS));
+		CHECK_WITHIN(outcome.polled_ns, 0, 60 * HS_US);
+	}
+}
+
+TEST(a_wait_that_ends_long_before_its_forecast_is_still_noticed)
+{
+	struct hs_waits waits = used_to(HS_SECOND, HS_SECOND);
+
+	CHECK_WITHIN(wait_for(&waits, 100 * HS_US).late_ns, 0, 500 * HS_US);
+	CHECK_WITHIN(wait_for(&waits, 300 * HS_MS).late_ns, 0, 3 * HS_MS);
+}

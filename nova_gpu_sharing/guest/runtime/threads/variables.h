@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: Apache-2.0
+/*
+ * The variables that make known libraries sleep. Each is the weakest of those
+ * that its library reads, so any that the user sets wins without our help.
+ * Values have a spelling that people do not use, by which ours are known.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+/* For libgomp, LLVM's and Intel's OpenMP, and MKL through them. */
+#define HS_OPENMP_VARIABLE "OMP_WAIT_POLICY"
+#define HS_OPENMP_VALUE "passivE"
+
+struct hs_variable {
+	const char *name;
+	const char *value;
+	/* If the user sets one of these, ours is left out. NULL ends them. */
+	const char *rivals[5];
+};
+
+/* An empty name ends them. */
+extern const struct hs_variable hs_variables[];
+
+/* Whether 'is_set' finds the variable, or one of its rivals. */
+bool hs_variable_is_taken(const struct hs_variable *variable,
+			  bool (*is_set)(const char *name, const void *where), const void *where);
+
+/* Whether a line of the text assigns to the name, as in a shell or a .conf file. */
+bool hs_text_sets(const char *name, const void *text);
+
+/* All of a file, to be freed; empty if it is not there. NULL and errno otherwise. */
+char *hs_text_read(const char *path);

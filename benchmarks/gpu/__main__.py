@@ -2,15 +2,11 @@
 """Measure hybrid-sync and its peers. Needs root, a GPU and cgroup v2."""
 
 import argparse
-from collections.abc import Sequence
-import fnmatch
 import os
 import pathlib
 import signal
 import subprocess
-import sys
 import tempfile
-from typing import TypeVar
 
 from benchmarks.gpu import build
 from benchmarks.gpu import catalogue
@@ -18,10 +14,6 @@ from benchmarks.gpu import host as hosting
 from benchmarks.gpu import report
 from benchmarks.gpu import results
 from benchmarks.gpu import runner
-
-_Named = TypeVar(
-    "_Named", catalogue.Workload, catalogue.Scenario, catalogue.Peer
-)
 
 
 def _parse() -> argparse.Namespace:
@@ -41,27 +33,15 @@ def _parse() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _choose(among: Sequence[_Named], patterns: list[str]) -> list[_Named]:
-    names = [item.name for item in among]
-    for pattern in patterns:
-        if not fnmatch.filter(names, pattern):
-            sys.exit(f"{pattern!r} matches none of: {' '.join(names)}")
-    return [
-        item
-        for item in among
-        if any(fnmatch.fnmatch(item.name, pattern) for pattern in patterns)
-    ]
-
-
 def _schedule(args: argparse.Namespace) -> runner.Schedule:
     judged = (catalogue.ALONE, catalogue.PLANNED)
     return runner.Schedule(
-        _choose(catalogue.WORKLOADS, args.workloads),
+        catalogue.choose(catalogue.WORKLOADS, args.workloads),
         [
             (s, args.rounds if s in judged else args.other_rounds)
-            for s in _choose(catalogue.SCENARIOS, args.scenarios)
+            for s in catalogue.choose(catalogue.SCENARIOS, args.scenarios)
         ],
-        _choose(catalogue.PEERS, args.peers),
+        catalogue.choose(catalogue.PEERS, args.peers),
         args.cell_seconds,
     )
 
@@ -69,16 +49,7 @@ def _schedule(args: argparse.Namespace) -> runner.Schedule:
 def main() -> None:
     args = _parse()
     schedule = _schedule(args)
-    controllers = args.cgroup / "cgroup.subtree_control"
-    if not (
-        os.access(controllers, os.W_OK)
-        and "cpu" in controllers.read_text().split()
-    ):
-        sys.exit(
-            f"--cgroup: cannot make groups with the cpu controller in "
-            f"{args.cgroup}. Run as root, and name a cgroup v2 directory "
-            f"whose cgroup.subtree_control lists cpu."
-        )
+    hosting.check_cgroup(args.cgroup)
     # So that the neighbours and the cgroups are removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     args.out.mkdir(parents=True, exist_ok=True)
@@ -93,7 +64,7 @@ def main() -> None:
             text=True,
         )
         (args.out / "launch-ns.txt").write_text(launch_cost)
-        with hosting.Host(args.cpu, args.cgroup, built) as host:
+        with hosting.Host([args.cpu], args.cgroup, built) as host:
             host.open()
             rows = runner.run(host, built, schedule)
             results.write(args.out / "cells.csv", rows)

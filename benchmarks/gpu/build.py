@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Builds the runtime and the benchmark's own programs."""
 
+from collections.abc import Sequence
 from concurrent import futures
 import pathlib
 import subprocess
@@ -9,25 +10,34 @@ HERE = pathlib.Path(__file__).parent
 ROOT = HERE.parent.parent
 RUNTIME = ROOT / "nova_gpu_sharing/guest/runtime"
 
+NVCC = ("nvcc", "-O2", "-arch=native", "-I", HERE, "-ldl")
+CC = ("cc", "-O2", "-I", RUNTIME)
 
-def _run(*commands: list[object]) -> None:
+
+def _run(*commands: Sequence[object]) -> None:
     for command in commands:
         subprocess.run(
             list(map(str, command)), check=True, stdout=subprocess.DEVNULL
         )
 
 
-def build(out: pathlib.Path) -> None:
-    """Leaves bin/hybrid-sync and each program in out."""
-    nvcc: list[object] = ["nvcc", "-O2", "-arch=native", "-I", HERE, "-ldl"]
-    cc: list[object] = ["cc", "-O2", "-I", RUNTIME]
-    builds: list[list[list[object]]] = [
+def build_with(out: pathlib.Path, *commands: Sequence[object]) -> None:
+    """Leaves bin/hybrid-sync and the neighbour in out, and runs those too."""
+    builds: list[list[Sequence[object]]] = [
         [["cmake", "-S", RUNTIME, "-B", out], ["cmake", "--build", out, "-j"]],
-        [[*cc, HERE / "neighbour.c", "-o", out / "neighbour"]],
-        *(
-            [[*nvcc, HERE / f"jobs/{name}.cu", "-o", out / name]]
-            for name in ("delays", "kernels", "launch_cost")
-        ),
+        [[*CC, HERE / "neighbour.c", "-o", out / "neighbour"]],
+        *([command] for command in commands),
     ]
     with futures.ThreadPoolExecutor() as pool:
         list(pool.map(lambda commands: _run(*commands), builds))
+
+
+def build(out: pathlib.Path) -> None:
+    """Leaves each of this benchmark's programs there too."""
+    build_with(
+        out,
+        *(
+            [*NVCC, HERE / f"jobs/{name}.cu", "-o", out / name]
+            for name in ("delays", "kernels", "launch_cost")
+        ),
+    )

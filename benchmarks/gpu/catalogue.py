@@ -1,7 +1,31 @@
 # SPDX-License-Identifier: Apache-2.0
 """What is measured: workloads, ways of waiting and host scenarios."""
 
+from collections.abc import Sequence
 import dataclasses
+import fnmatch
+import sys
+from typing import Protocol, TypeVar
+
+
+class _HasName(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+_Named = TypeVar("_Named", bound=_HasName)
+
+
+def choose(among: Sequence[_Named], patterns: list[str]) -> list[_Named]:
+    names = [item.name for item in among]
+    for pattern in patterns:
+        if not fnmatch.filter(names, pattern):
+            sys.exit(f"{pattern!r} matches none of: {' '.join(names)}")
+    return [
+        item
+        for item in among
+        if any(fnmatch.fnmatch(item.name, pattern) for pattern in patterns)
+    ]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +51,8 @@ class Scenario:
     neighbours: int
     #: With the planner's settings; otherwise stock Nova's equal weights.
     planned: bool = False
+    #: Each tenant is held to an equal part of the CPUs by a quota.
+    equal_quotas: bool = False
 
 
 ALONE = Scenario("alone", 0)

@@ -1,12 +1,16 @@
 # SPDX-License-Identifier: Apache-2.0
-"""One core of a compute host: a cgroup for each tenant, and busy ones."""
+"""Some cores of a compute host: a cgroup for each tenant, and busy ones."""
 
+from collections.abc import Sequence
 import contextlib
+import dataclasses
 import math
 import os
 import pathlib
-import signal
+import shlex
 import subprocess
+import sys
+import time
 
 from benchmarks.gpu import catalogue
 from benchmarks.gpu import cell
@@ -29,19 +33,46 @@ def guarantee_millicores(alone: cell.Cell) -> int:
     return min(rounded, specs.MILLICORES_PER_CPU)
 
 
-def _threads(pid: int) -> list[int]:
-    return [int(tid) for tid in os.listdir(f"/proc/{pid}/task")]
+def _threads(group: pathlib.Path) -> list[int]:
+    return list(map(int, (group / "cgroup.threads").read_text().split()))
+
+
+def _empty(group: pathlib.Path) -> None:
+    """End what a tenant has started."""
+    (group / "cgroup.kill").write_text("1")
+    while _threads(group):
+        time.sleep(0.005)
+
+
+def check_cgroup(parent: pathlib.Path) -> None:
+    controllers = parent / "cgroup.subtree_control"
+    if not (
+        os.access(controllers, os.W_OK)
+        and "cpu" in controllers.read_text().split()
+    ):
+        sys.exit(
+            f"--cgroup: cannot make groups with the cpu controller in "
+            f"{parent}. Run as root, and name a cgroup v2 directory "
+            f"whose cgroup.subtree_control lists cpu."
+        )
 
 
 class Host(contextlib.ExitStack):
-    """Leaving it ends its processes and removes its cgroups."""
+    """Leaving it ends its processes and removes its cgroups.
+
+    Each tenant has a vCPU for each of the host's CPUs, and is known by the id
+    of its first process.
+    """
 
     def __init__(
-        self, cpu: int, parent: pathlib.Path, scratch: pathlib.Path
+        self, cpus: Sequence[int], parent: pathlib.Path, scratch: pathlib.Path
     ) -> None:
         super().__init__()
-        self.counter_file = scratch / "counters"
-        self._cpu = cpu
+        self.cpus = cpus
+        #: For each CPU, the time that each neighbour has run there.
+        self.counter_files = [
+            scratch / f"counters-{i}" for i in range(len(cpus))
+        ]
         self._root = parent / f"hybrid-sync-benchmark-{os.getpid()}"
         self._program = scratch / "neighbour"
         self._neighbours: list[int] = []
@@ -49,60 +80,96 @@ class Host(contextlib.ExitStack):
     def open(self) -> None:
         self._make_group(self._root)
         (self._root / "cgroup.subtree_control").write_text("+cpu")
-        self.counter_file.write_bytes(bytes(8 * _NEIGHBOURS))
+        for file in self.counter_files:
+            file.write_bytes(bytes(8 * _NEIGHBOURS))
         for index in range(_NEIGHBOURS):
-            command = [self._program, self.counter_file, index]
-            pid = self.start(list(map(str, command)), self._cpu).pid
-            os.kill(pid, signal.SIGSTOP)
+            script = "".join(
+                shlex.join(
+                    map(
+                        str, ("taskset", "-c", cpu, self._program, file, index)
+                    )
+                )
+                + " & "
+                for cpu, file in zip(
+                    self.cpus, self.counter_files, strict=True
+                )
+            )
+            pid = self.start(["sh", "-c", script + "wait"], self.cpus).pid
             self._neighbours.append(pid)
+        for file in self.counter_files:
+            while not all(memoryview(file.read_bytes()).cast("q")):
+                time.sleep(0.005)
+        for pid in self._neighbours:
+            self.freeze(pid, True)
 
-    def start(self, command: list[str], cpu: int) -> "subprocess.Popen[str]":
-        """Start a tenant, which sees one CPU as a guest of one vCPU would."""
+    def start(
+        self, command: list[str], cpus: Sequence[int]
+    ) -> "subprocess.Popen[str]":
+        """Start a tenant, which sees those CPUs as a guest sees its vCPUs."""
+        # It waits for a line, so that its children are born in its group.
+        gate = ["sh", "-c", 'read line && exec "$@"', "-"]
         process = subprocess.Popen(
-            ["taskset", "-c", str(cpu), *command],
+            [*gate, "taskset", "-c", ",".join(map(str, cpus)), *command],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
         )
-        group = self._root / str(process.pid)
-        try:
-            self._make_group(group)
-        finally:
-            self.callback(process.wait)
-            self.callback(process.kill)
+        self.callback(process.wait)
+        self.callback(process.kill)
+        group = self.group(process.pid)
+        self._make_group(group)
+        self.callback(_empty, group)
         (group / "cgroup.procs").write_text(str(process.pid))
+        print(file=process.stdin, flush=True)
         return process
+
+    def group(self, pid: int) -> pathlib.Path:
+        return self._root / str(pid)
+
+    def threads(self, pid: int) -> list[int]:
+        return _threads(self.group(pid))
+
+    def freeze(self, pid: int, frozen: bool) -> None:
+        (self.group(pid) / "cgroup.freeze").write_text(str(int(frozen)))
 
     def arrange(
         self, pid: int, scenario: catalogue.Scenario, millicores: int
     ) -> None:
-        """Put a job on the core, with the scenario's neighbours."""
+        """Put a job on the host's CPUs, with the scenario's neighbours."""
         sharing = specs.Sharing()
         if scenario.planned:
             sharing = specs.Sharing(specs.Class.LATENCY, millicores)
         busy = self._neighbours[: scenario.neighbours]
-        vcpus = (planning.Vcpu(0),)
+        vcpus = tuple(map(planning.Vcpu, range(len(self.cpus))))
         tunings = planning.plan(
-            planning.Host((planning.Cpu(self._cpu),)),
+            planning.Host(tuple(map(planning.Cpu, self.cpus))),
             [
                 planning.Tenant(str(pid), vcpus, sharing),
                 *(planning.Tenant(str(other), vcpus) for other in busy),
             ],
         )
+        period_us = specs.DEFAULT_PERIOD_US
+        equal = planning.Bandwidth(
+            len(vcpus) * period_us // len(tunings), period_us
+        )
         for tenant, tuning in tunings.items():
+            if scenario.equal_quotas:
+                tuning = dataclasses.replace(tuning, domain_quota=equal)
             self._apply(int(tenant), tuning)
+        for tid in self.threads(pid):
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(tid, self.cpus)
         for other in self._neighbours:
-            os.kill(other, signal.SIGCONT if other in busy else signal.SIGSTOP)
+            self.freeze(other, other not in busy)
 
     def _apply(self, pid: int, tuning: planning.Tuning) -> None:
-        group, quota = self._root / str(pid), tuning.domain_quota
+        group, quota = self.group(pid), tuning.domain_quota
         (group / "cpu.weight").write_text(str(tuning.weight))
         (group / "cpu.max").write_text(
             f"{quota.quota_us} {quota.period_us}" if quota else "max"
         )
-        for tid in _threads(pid):
+        for tid in self.threads(pid):
             with contextlib.suppress(ProcessLookupError):
-                os.sched_setaffinity(tid, {self._cpu})
                 sched_attr.set_slice_ns(tid, tuning.slice_ns or 0)
 
     def _make_group(self, group: pathlib.Path) -> None:

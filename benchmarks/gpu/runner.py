@@ -6,6 +6,8 @@ import dataclasses
 import itertools
 import os
 import pathlib
+import select
+import subprocess
 import sys
 
 from benchmarks.gpu import catalogue
@@ -14,41 +16,34 @@ from benchmarks.gpu import host as hosting
 from benchmarks.gpu import results
 
 _WARM_UP_PART = 0.2
+#: A program that takes longer than this has hung.
+_START_S = 600
+_CELL_S = 60
 
 
 class Worker:
     """One program under one peer. It sleeps until it is asked to measure."""
 
-    def __init__(
-        self,
-        host: hosting.Host,
-        built: pathlib.Path,
-        cpu: int,
-        peer: catalogue.Peer,
-        workloads: Sequence[catalogue.Workload],
-    ) -> None:
-        program = workloads[0].program
-        command = [sys.executable, "-m", "benchmarks.gpu.worker", program]
-        if program == "kernels":
-            command = [str(built / program)]
-        if peer.policy:
-            run = [str(built / "bin/hybrid-sync"), "run", "--policy"]
-            command = [*run, peer.policy, "--", *command]
-        command += [str(peer.context_flag), str(host.counter_file)]
-        self._name = f"{program} under {peer.name}"
-        self._process = host.start(command + [w.name for w in workloads], cpu)
-        self.pid = self._process.pid
+    def __init__(self, name: str, process: "subprocess.Popen[str]") -> None:
+        self._name = name
+        self._process = process
+        self.pid = process.pid
 
-    def answer(self) -> str:
+    def answer(self, timeout_s: float = _START_S) -> str:
         assert self._process.stdout
+        if not select.select([self._process.stdout], [], [], timeout_s)[0]:
+            sys.exit(f"{self._name} gave no answer in {timeout_s} s.")
         if line := self._process.stdout.readline():
             return line
         sys.exit(f"{self._name} failed; its messages are above.")
 
-    def measure(self, workload: str, length_s: float) -> cell.Cell:
-        request = (workload, _WARM_UP_PART * length_s, length_s)
+    def ask(self, *request: object) -> list[float]:
         print(*request, file=self._process.stdin, flush=True)
-        return cell.Cell(*map(float, self.answer().split()))
+        return list(map(float, self.answer(_CELL_S).split()))
+
+    def measure(self, workload: str, length_s: float) -> cell.Cell:
+        warm_up_s = _WARM_UP_PART * length_s
+        return cell.Cell(*self.ask(workload, warm_up_s, length_s))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,13 +55,32 @@ class Schedule:
     cell_s: float
 
 
+def _start_one(
+    host: hosting.Host,
+    built: pathlib.Path,
+    cpu: int,
+    peer: catalogue.Peer,
+    workloads: Sequence[catalogue.Workload],
+) -> Worker:
+    program = workloads[0].program
+    command = [sys.executable, "-m", "benchmarks.gpu.worker", program]
+    if program == "kernels":
+        command = [str(built / program)]
+    if peer.policy:
+        run = [str(built / "bin/hybrid-sync"), "run", "--policy"]
+        command = [*run, peer.policy, "--", *command]
+    command += [str(peer.context_flag), str(host.counter_files[0])]
+    command += [workload.name for workload in workloads]
+    return Worker(f"{program} under {peer.name}", host.start(command, [cpu]))
+
+
 def _start(
     host: hosting.Host, built: pathlib.Path, schedule: Schedule
 ) -> dict[tuple[str, catalogue.Peer], Worker]:
     cpus = itertools.cycle(sorted(os.sched_getaffinity(0)))
     programs = dict.fromkeys(w.program for w in schedule.workloads)
     workers = {
-        (program, peer): Worker(
+        (program, peer): _start_one(
             host,
             built,
             next(cpus),

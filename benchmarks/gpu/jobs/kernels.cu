@@ -35,15 +35,6 @@ static char *device_bytes;
 static int counter_file;
 static std::mt19937 generator;
 
-// Time spent descheduled is no work done.
-static void compute(int64_t work_ns)
-{
-	for (int64_t last_ns = now_ns(), next_ns; work_ns > 0; last_ns = next_ns) {
-		next_ns = now_ns();
-		work_ns -= std::min<int64_t>(next_ns - last_ns, 1000);
-	}
-}
-
 static int64_t neighbours_ns()
 {
 	int64_t counters[3] = {};

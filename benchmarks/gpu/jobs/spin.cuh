@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -20,6 +21,15 @@ static inline int64_t now_ns(clockid_t clock = CLOCK_MONOTONIC)
 
 	clock_gettime(clock, &now);
 	return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+// Time spent descheduled is no work done.
+static inline void compute(int64_t work_ns)
+{
+	for (int64_t last_ns = now_ns(), next_ns; work_ns > 0; last_ns = next_ns) {
+		next_ns = now_ns();
+		work_ns -= std::min<int64_t>(next_ns - last_ns, 1000);
+	}
 }
 
 static __device__ int64_t gpu_now_ns()

@@ -1,0 +1,99 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What is measured: threaded workloads, and the ways of running them."""
+
+import dataclasses
+
+from benchmarks.gpu import catalogue
+
+THREADS = (4, 8, 16)
+NEIGHBOURS = (0, 1, 3)
+
+
+@dataclasses.dataclass(frozen=True)
+class Workload:
+    name: str
+    #: A file of ``jobs``, or "pools", which is Python.
+    program: str
+    #: The library whose threads spin; None for a loop of the program's own.
+    library: str | None
+    threads: tuple[int, ...] = THREADS
+
+
+WORKLOADS = (
+    Workload("openmp", "openmp", "libgomp"),
+    Workload("mpi", "mpi", "Open MPI"),
+    Workload("namd", "barrier", None),
+    Workload("pytorch", "pools", "libgomp"),
+    Workload("barrier", "barrier", None, (8,)),
+    Workload("openmp-fine", "openmp", "libgomp", (8,)),
+    Workload("numpy", "pools", "OpenBLAS", (8,)),
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Guest:
+    """How a program is started."""
+
+    #: The driver's CU_CTX_SCHED_* flag; 0 is its default, which spins.
+    context_flag: int = 0
+    #: hybrid-sync's policy; None runs without the runtime.
+    policy: str | None = None
+    #: Its setting for threads.
+    threads: str = "off"
+    #: With the variables that the image sets at boot.
+    booted: bool = False
+    variables: tuple[str, ...] = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class Peer:
+    name: str
+    guest: Guest
+    #: With the planner's settings; otherwise stock Nova's equal weights.
+    planned: bool = False
+    equal_quotas: bool = False
+    #: Its threads are not held each to a CPU.
+    floats: bool = False
+
+    def suits(self, workload: Workload, neighbours: int) -> bool:
+        """Whether the cell could differ from another peer's."""
+        if self.guest == _PASSIVE and workload.library != "libgomp":
+            return False
+        # Without a guest's kernel, a floating thread would see the neighbours.
+        if self.floats:
+            return not neighbours and workload.program != "pools"
+        return bool(neighbours) or self not in (QUOTAS, BOOST, RUN_STOCK)
+
+    def scenario(self, neighbours: int) -> catalogue.Scenario:
+        return catalogue.Scenario(
+            self.name, neighbours, self.planned, self.equal_quotas
+        )
+
+
+_PASSIVE = Guest(variables=("OMP_WAIT_POLICY=passive",))
+_IMAGE = Guest(policy="adaptive", booted=True)
+_RUN = Guest(policy="adaptive", threads="all")
+
+DEFAULT = Peer("default", Guest())
+QUOTAS = Peer("quotas", Guest(), equal_quotas=True)
+BOOST = Peer("boost", Guest(), planned=True)
+IMAGE = Peer("image", _IMAGE, planned=True)
+RUN = Peer("run", _RUN, planned=True)
+RUN_STOCK = Peer("run-stock", _RUN)
+PINNED = (
+    DEFAULT,
+    Peer("blocking", Guest(catalogue.BLOCKING.context_flag)),
+    Peer("paper", Guest(policy=catalogue.PAPER.policy)),
+    QUOTAS,
+    BOOST,
+    Peer("passive", _PASSIVE),
+    RUN_STOCK,
+    IMAGE,
+    RUN,
+)
+FLOATING = (
+    Peer("default-floating", Guest(), floats=True),
+    Peer("passive-floating", _PASSIVE, floats=True),
+    Peer("run-floating", _RUN, planned=True, floats=True),
+)
+PEERS = PINNED + FLOATING

@@ -1,0 +1,115 @@
+# SPDX-License-Identifier: Apache-2.0
+"""One threaded job on the host. It is frozen while it is not measured."""
+
+import contextlib
+import os
+import pathlib
+import re
+import time
+from typing import NamedTuple
+
+from benchmarks.gpu import host as hosting
+from benchmarks.gpu import runner
+from benchmarks.threads import catalogue
+from benchmarks.threads import cells
+
+#: Long enough for the runtime to find the loops.
+_FIRST_S = 0.15
+_WARM_UP_PART = 0.2
+
+
+class _Counts(NamedTuple):
+    cpu_ms: float
+    migrations: float
+    sleeps: float
+
+
+def _counts(tid: int) -> _Counts:
+    text = pathlib.Path(f"/proc/{tid}/sched").read_text()
+    found = dict(re.findall(r"(?m)^(\S+) +: +([\d.]+)$", text))
+    names = "se.sum_exec_runtime se.nr_migrations nr_voluntary_switches"
+    return _Counts(*(float(found[name]) for name in names.split()))
+
+
+class Team:
+    def __init__(
+        self,
+        host: hosting.Host,
+        workload: catalogue.Workload,
+        command: list[str],
+    ) -> None:
+        self._host = host
+        self._workload = workload
+        self._worker = runner.Worker(
+            " ".join(command), host.start(command, host.cpus)
+        )
+        self._pid = self._worker.pid
+        self._members: list[int] = []
+
+    def wait_until_ready(self) -> None:
+        self._worker.answer()
+        self._host.freeze(self._pid, True)
+
+    def _find_members(self) -> None:
+        """They are the busiest threads, one for each CPU."""
+        self._run(0)
+        before = {t: _counts(t).cpu_ms for t in self._host.threads(self._pid)}
+        self._run(_FIRST_S)
+        busiest = sorted(before, key=lambda t: before[t] - _counts(t).cpu_ms)
+        self._members = sorted(busiest[: len(self._host.cpus)])
+
+    def _run(self, length_s: float) -> list[float]:
+        return self._worker.ask(self._workload.name, 1e-6, length_s or 1e-6)
+
+    def _totals(self) -> tuple[float, ...]:
+        """Wall time, the job's CPU time and the neighbours', in seconds."""
+        statistics = (self._host.group(self._pid) / "cpu.stat").read_text()
+        neighbours_ns = sum(
+            sum(memoryview(file.read_bytes()).cast("q"))
+            for file in self._host.counter_files
+        )
+        cpu_us = int(statistics.split()[1])
+        return time.monotonic(), cpu_us / 1e6, neighbours_ns / 1e9
+
+    def _place(self, peer: catalogue.Peer, neighbours: int) -> None:
+        self._host.freeze(self._pid, False)
+        if not self._members:
+            self._host.arrange(self._pid, catalogue.DEFAULT.scenario(0), 0)
+            self._find_members()
+        # With no guarantee: the job is entitled to its fair share.
+        self._host.arrange(self._pid, peer.scenario(neighbours), 0)
+        if not peer.floats:
+            for tid, cpu in zip(self._members, self._host.cpus, strict=True):
+                with contextlib.suppress(ProcessLookupError):
+                    os.sched_setaffinity(tid, {cpu})
+
+    def measure(
+        self, peer: catalogue.Peer, neighbours: int, length_s: float
+    ) -> cells.Cell:
+        self._place(peer, neighbours)
+        self._run(_WARM_UP_PART * length_s)
+        before = list(map(_counts, self._members))
+        start = self._totals()
+        step_us, p99_us, wake_us, *_ = self._run(length_s)
+        wall_s, cpu_s, neighbours_s = (
+            new - old for old, new in zip(start, self._totals(), strict=True)
+        )
+        after = list(map(_counts, self._members))
+        self._host.freeze(self._pid, True)
+
+        def each_step(field: str) -> float:
+            old, new = (
+                sum(float(getattr(counts, field)) for counts in side)
+                for side in (before, after)
+            )
+            return (new - old) / len(after) / (1e6 * wall_s / step_us)
+
+        return cells.Cell(
+            step_us,
+            p99_us,
+            0 if self._workload.program == "pools" else wake_us,
+            100 * cpu_s / wall_s / len(after),
+            100 * neighbours_s / wall_s / len(after),
+            each_step("migrations"),
+            each_step("sleeps"),
+        )

@@ -60,9 +60,14 @@ def _measure_on(
         )
         if threads in workload.threads and peer.suits(workload, neighbours)
     ]
-    teams = {
-        (w, guest): team.Team(host, w, programs.command(host, built, w, guest))
+    # Workloads that are started alike share a process.
+    commands = {
+        (w, guest): tuple(programs.command(host, built, w, guest))
         for w, guest in dict.fromkeys((w, peer.guest) for w, _, peer in plan)
+    }
+    teams = {
+        command: team.Team(host, list(command))
+        for command in dict.fromkeys(commands.values())
     }
     for each in teams.values():
         each.wait_until_ready()
@@ -70,8 +75,8 @@ def _measure_on(
     for workload, neighbours, peer in plan:
         yield (
             cells.Key(workload.name, threads, neighbours, peer.name),
-            teams[workload, peer.guest].measure(
-                peer, neighbours, args.cell_seconds
+            teams[commands[workload, peer.guest]].measure(
+                workload, peer, neighbours, args.cell_seconds
             ),
         )
 

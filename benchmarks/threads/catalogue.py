@@ -12,20 +12,26 @@ NEIGHBOURS = (0, 1, 3)
 @dataclasses.dataclass(frozen=True)
 class Workload:
     name: str
-    #: A file of ``jobs``, or "pools", which is Python.
+    #: One that ``programs`` builds, or "pools", which is Python.
     program: str
     #: The library whose threads spin; None for a loop of the program's own.
     library: str | None
     threads: tuple[int, ...] = THREADS
 
+    @property
+    def uses_openmp(self) -> bool:
+        return (self.library or "").endswith("OpenMP")
+
 
 WORKLOADS = (
-    Workload("openmp", "openmp", "libgomp"),
+    Workload("openmp", "openmp", "GNU OpenMP"),
     Workload("mpi", "mpi", "Open MPI"),
     Workload("namd", "barrier", None),
-    Workload("pytorch", "pools", "libgomp"),
+    Workload("pytorch", "pools", "GNU OpenMP"),
     Workload("barrier", "barrier", None, (8,)),
-    Workload("openmp-fine", "openmp", "libgomp", (8,)),
+    Workload("openmp-fine", "openmp", "GNU OpenMP", (8,)),
+    Workload("openmp-llvm", "openmp-llvm", "LLVM OpenMP", (8,)),
+    Workload("openmp-intel", "openmp-intel", "Intel OpenMP", (8,)),
     Workload("numpy", "pools", "OpenBLAS", (8,)),
 )
 
@@ -57,7 +63,7 @@ class Peer:
 
     def suits(self, workload: Workload, neighbours: int) -> bool:
         """Whether the cell could differ from another peer's."""
-        if self.guest == _PASSIVE and workload.library != "libgomp":
+        if self.guest == _PASSIVE and not workload.uses_openmp:
             return False
         # Without a guest's kernel, a floating thread would see the neighbours.
         if self.floats:
@@ -89,6 +95,7 @@ PINNED = (
     Peer("passive", _PASSIVE),
     RUN_STOCK,
     IMAGE,
+    Peer("known", Guest(policy="adaptive", threads="known"), planned=True),
     RUN,
 )
 FLOATING = (

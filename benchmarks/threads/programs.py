@@ -31,10 +31,17 @@ def _mpi_flags() -> list[str]:
 
 
 def build(out: pathlib.Path, programs: set[str]) -> None:
-    flags = {
-        "barrier": [],
-        "openmp": ["-Xcompiler=-fopenmp"],
-        "mpi": _mpi_flags() if "mpi" in programs else [],
+    # A library that is named here comes before libgomp, and takes its calls.
+    openmp: list[object] = [_JOBS / "openmp.cu", "-Xcompiler=-fopenmp"]
+    sources: dict[str, list[object]] = {
+        "barrier": [_JOBS / "barrier.cu"],
+        "openmp": openmp,
+        "openmp-llvm": [*openmp, "-l:libomp.so.5"],
+        "openmp-intel": [*openmp, "-liomp5"],
+        "mpi": [
+            _JOBS / "mpi.cu",
+            *(_mpi_flags() if "mpi" in programs else []),
+        ],
     }
     survey = [_JOBS / "survey.c", "-D_GNU_SOURCE", "-o", out / "survey"]
     survey += [
@@ -44,8 +51,8 @@ def build(out: pathlib.Path, programs: set[str]) -> None:
         out,
         [*building.CC, *survey],
         *(
-            [*building.NVCC, _JOBS / f"{name}.cu", "-o", out / name, *options]
-            for name, options in flags.items()
+            [*building.NVCC, "-o", out / name, *arguments]
+            for name, arguments in sources.items()
             if name in programs
         ),
     )

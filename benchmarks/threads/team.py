@@ -32,14 +32,9 @@ def _counts(tid: int) -> _Counts:
 
 
 class Team:
-    def __init__(
-        self,
-        host: hosting.Host,
-        workload: catalogue.Workload,
-        command: list[str],
-    ) -> None:
+    def __init__(self, host: hosting.Host, command: list[str]) -> None:
         self._host = host
-        self._workload = workload
+        self._workload = ""
         self._worker = runner.Worker(
             " ".join(command), host.start(command, host.cpus)
         )
@@ -59,7 +54,7 @@ class Team:
         self._members = sorted(busiest[: len(self._host.cpus)])
 
     def _run(self, length_s: float) -> list[float]:
-        return self._worker.ask(self._workload.name, 1e-6, length_s or 1e-6)
+        return self._worker.ask(self._workload, 1e-6, length_s or 1e-6)
 
     def _totals(self) -> tuple[float, ...]:
         """Wall time, the job's CPU time and the neighbours', in seconds."""
@@ -71,9 +66,12 @@ class Team:
         cpu_us = int(statistics.split()[1])
         return time.monotonic(), cpu_us / 1e6, neighbours_ns / 1e9
 
-    def _place(self, peer: catalogue.Peer, neighbours: int) -> None:
+    def _place(
+        self, workload: str, peer: catalogue.Peer, neighbours: int
+    ) -> None:
         self._host.freeze(self._pid, False)
-        if not self._members:
+        if workload != self._workload:
+            self._workload = workload
             self._host.arrange(self._pid, catalogue.DEFAULT.scenario(0), 0)
             self._find_members()
         # With no guarantee: the job is entitled to its fair share.
@@ -84,9 +82,13 @@ class Team:
                     os.sched_setaffinity(tid, {cpu})
 
     def measure(
-        self, peer: catalogue.Peer, neighbours: int, length_s: float
+        self,
+        workload: catalogue.Workload,
+        peer: catalogue.Peer,
+        neighbours: int,
+        length_s: float,
     ) -> cells.Cell:
-        self._place(peer, neighbours)
+        self._place(workload.name, peer, neighbours)
         self._run(_WARM_UP_PART * length_s)
         before = list(map(_counts, self._members))
         start = self._totals()
@@ -107,7 +109,7 @@ class Team:
         return cells.Cell(
             step_us,
             p99_us,
-            0 if self._workload.program == "pools" else wake_us,
+            0 if workload.program == "pools" else wake_us,
             100 * cpu_s / wall_s / len(after),
             100 * neighbours_s / wall_s / len(after),
             each_step("migrations"),

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /*
- * A kernel of 500 us, then 100 us of work on every thread. The workload "openmp"
- * does it in one parallel region, and "openmp-fine" in twenty.
+ * A kernel of 500 us, then 100 us of work on every thread. That is one parallel
+ * region, or twenty in the workload "openmp-fine".
  */
 #include <cstring>
 

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "threads/hazards.h"
 
+#include <dlfcn.h>
+#include <linux/futex.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
@@ -44,6 +47,8 @@ const char *hs_sampling_hazard(void)
 	/* There, user time is counted on entry to the kernel, so a timer could expire in a call. */
 	if (read_number("/sys/devices/system/cpu/nohz_full", "") != UNKNOWN)
 		return "the rest are not safe with nohz_full";
+	if (!dlsym(RTLD_DEFAULT, "_dl_find_object"))
+		return "the rest need glibc 2.35";
 	return read_status("TracerPid:") ? "the rest are left alone under a debugger" : NULL;
 }
 
@@ -70,6 +75,10 @@ static void try_calls(void)
 	prctl(PR_SET_TIMERSLACK, prctl(PR_GET_TIMERSLACK, 0L, 0L, 0L, 0L), 0L, 0L, 0L);
 	for (size_t i = 0; i < sizeof(calls) / sizeof(*calls); i++)
 		syscall(calls[i], -1L, 0L, 0L, 0L);
+	/* Filters look at the arguments of these. */
+	syscall(SYS_mprotect, -1L, 0L, (long)(PROT_READ | PROT_WRITE | PROT_EXEC));
+	syscall(SYS_mprotect, -1L, 0L, (long)(PROT_READ | PROT_EXEC));
+	syscall(SYS_futex, -1L, (long)FUTEX_WAKE_OP_PRIVATE, 0L, 0L, -1L, 0L);
 }
 
 bool hs_seccomp_vet(void)

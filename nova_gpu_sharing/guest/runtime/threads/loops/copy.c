@@ -131,6 +131,14 @@ static void put_loop(struct writer *writer, int entry, const struct hs_loop_call
 	put(writer, words, sizeof(words));
 }
 
+void hs_loop_relay(uintptr_t copy, uint8_t *to)
+{
+	struct writer writer = {.to = to};
+
+	PUT(&writer, 0x3e, 0xff, 0x25, 0, 0, 0, 0); /* notrack jmp *0(%rip) */
+	put(&writer, &copy, sizeof(copy));
+}
+
 size_t hs_loop_copy_size(const struct hs_loop *loop)
 {
 	struct writer writer = {.loop = loop};

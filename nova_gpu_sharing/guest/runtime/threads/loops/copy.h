@@ -18,6 +18,10 @@ struct hs_loop_calls {
 	void (*end)(void);
 };
 
+/* A jump to the copy from anywhere. */
+#define HS_LOOP_RELAY_SIZE 15
+void hs_loop_relay(uintptr_t copy, uint8_t *to);
+
 size_t hs_loop_copy_size(const struct hs_loop *loop);
 
 /*

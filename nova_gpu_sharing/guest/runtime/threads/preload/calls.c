@@ -2,6 +2,7 @@
 #include "threads/preload/calls.h"
 
 #include "threads/preload/kernel.h"
+#include "threads/preload/objects.h"
 #include "threads/preload/wait.h"
 
 /* Most waits are over by then, and are spared the clock. */
@@ -19,6 +20,12 @@ __attribute__((used)) static void begin_bounded(uintptr_t loop)
 {
 	turns = 0;
 	hs_wait_begin(loop, HS_WAIT_BOUNDED);
+}
+
+__attribute__((used)) static void begin_prelude(uintptr_t loop)
+{
+	turns = 0;
+	hs_wait_begin(loop, HS_WAIT_PRELUDE);
 }
 
 __attribute__((used)) static void turn(void)
@@ -74,18 +81,20 @@ __asm__(".macro stub function\n"
 	".size hs_stub_\\function, . - hs_stub_\\function\n"
 	".popsection\n"
 	".endm\n"
-	".irp function, begin_endless, begin_bounded, turn, end\n"
+	".irp function, begin_endless, begin_bounded, begin_prelude, turn, end\n"
 	"stub \\function\n"
 	".endr\n");
 
 __attribute__((visibility("hidden"))) void hs_stub_begin_endless(void), hs_stub_begin_bounded(void),
-	hs_stub_turn(void), hs_stub_end(void);
+	hs_stub_begin_prelude(void), hs_stub_turn(void), hs_stub_end(void);
 
 struct hs_loop_calls hs_calls_for(const struct hs_loop *loop)
 {
-	return (struct hs_loop_calls){
-		.begin = loop->is_bounded ? hs_stub_begin_bounded : hs_stub_begin_endless,
-		.turn = hs_stub_turn,
-		.end = hs_stub_end,
-	};
+	struct hs_loop_calls calls = {hs_stub_begin_endless, hs_stub_turn, hs_stub_end};
+
+	if (loop->is_bounded)
+		calls.begin = hs_objects_is_libgomp(loop->instructions[0].at)
+				      ? hs_stub_begin_prelude
+				      : hs_stub_begin_bounded;
+	return calls;
 }

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <sys/prctl.h>
-#include <unistd.h>
 
 #include "threads/preload/kernel.h"
 #include "threads/preload/sampler.h"
@@ -25,11 +24,26 @@ static bool takes_over(long number, const long *arguments)
 	}
 }
 
+/* The C library never blocks the signal for long, but a program can behind its back. */
+static bool takes_thread(long number, const long *arguments)
+{
+	return (number == SYS_sigaltstack && arguments[0]) ||
+	       (number == SYS_rt_sigprocmask && arguments[1] && (int)arguments[0] != SIG_UNBLOCK);
+}
+
+__attribute__((used)) static long finish(long result)
+{
+	if (result >= 0 || result < -4095)
+		return result;
+	errno = (int)-result;
+	return -1;
+}
+
 static long call(long number, const long *arguments)
 {
 	if (takes_over(number, arguments))
 		hs_stand_down();
-	if (number == SYS_sigaltstack && arguments[0])
+	if (takes_thread(number, arguments))
 		hs_sampler_leave();
 
 	const long result = hs_kernel6(number, arguments[0], arguments[1], arguments[2],
@@ -38,25 +52,41 @@ static long call(long number, const long *arguments)
 
 	if (old_stack && hs_sampler_owns(old_stack))
 		*old_stack = (stack_t){.ss_flags = SS_DISABLE};
-	if (result >= 0 || result < -4095)
-		return result;
-	errno = (int)-result;
-	return -1;
+	return finish(result);
 }
 
-/* As the C library does, these pass on all that the call might take. */
-HS_EXPORT long syscall(long number, ...)
+__attribute__((used)) static long call_watched(long number, long a, long b, long c, long d, long e)
 {
-	long arguments[ARGUMENTS];
-	va_list list;
-
-	va_start(list, number);
-	for (int i = 0; i < ARGUMENTS; i++)
-		arguments[i] = va_arg(list, long);
-	va_end(list);
-	return call(number, arguments);
+	return call(number, (long[ARGUMENTS]){a, b, c, d, e});
 }
 
+#define TEXT(number) #number
+#define IF_WATCHED(number) "	cmp $" TEXT(number) ", %edi; je call_watched\n"
+
+/* Other calls get no frame, as in the C library: clone returns on another stack. */
+/* clang-format off */
+__asm__(".pushsection .text\n"
+	".globl syscall\n"
+	".type syscall, @function\n"
+	"syscall:\n"
+	"	.cfi_startproc\n"
+	"	endbr64\n"
+	IF_WATCHED(SYS_prctl)
+	IF_WATCHED(SYS_rt_sigaction)
+	IF_WATCHED(SYS_rt_sigprocmask)
+	IF_WATCHED(SYS_seccomp)
+	IF_WATCHED(SYS_sigaltstack)
+	"	mov %rdi, %rax; mov %rsi, %rdi; mov %rdx, %rsi; mov %rcx, %rdx\n"
+	"	mov %r8, %r10; mov %r9, %r8; mov 8(%rsp), %r9\n"
+	"	syscall\n"
+	"	mov %rax, %rdi\n"
+	"	jmp finish\n"
+	"	.cfi_endproc\n"
+	".size syscall, . - syscall\n"
+	".popsection\n");
+/* clang-format on */
+
+/* As the C library does, this passes on all that the call might take. */
 HS_EXPORT int prctl(int option, ...)
 {
 	long arguments[ARGUMENTS] = {option};

@@ -6,7 +6,6 @@
  */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "threads/preload/kernel.h"
 #include "threads/preload/objects.h"
@@ -18,24 +17,15 @@
 /* A loop that has been found sleeps between its turns, and needs some for the wait's end. */
 #define FOUND_TURNS "3000"
 
-static char *look_up(const char *name)
-{
-	const size_t length = strlen(name);
-
-	for (char **entry = environ; length && entry && *entry; entry++)
-		if (!strncmp(*entry, name, length) && (*entry)[length] == '=')
-			return *entry + length + 1;
-	return NULL;
-}
-
 HS_EXPORT char *getenv(const char *name)
 {
-	char *value = look_up(name);
+	/* The same as getenv, since nothing is preloaded into a privileged program. */
+	char *value = secure_getenv(name);
 
 	if (strcmp(name, "GOMP_SPINCOUNT"))
 		return value;
 
-	const char *policy = look_up(HS_OPENMP_VARIABLE);
+	const char *policy = secure_getenv(HS_OPENMP_VARIABLE);
 
 	hs_start();
 	if (!value && policy && !strcmp(policy, HS_OPENMP_VALUE) && hs_start_is_on())

@@ -88,6 +88,13 @@ bool hs_objects_is_spared(const void *address)
 	return !find_object(address, &found) && is_spared(found.map->l_name);
 }
 
+bool hs_objects_is_libgomp(const void *address)
+{
+	struct found found;
+
+	return !find_object(address, &found) && is_named(found.map->l_name, "libgomp");
+}
+
 static bool read_object(const struct found *found, struct object *object)
 {
 	const Elf64_Ehdr *file = (const void *)found->start;

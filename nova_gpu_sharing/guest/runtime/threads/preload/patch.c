@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "threads/preload/patch.h"
 
+#include <errno.h>
+#include <link.h>
 #include <linux/futex.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -28,7 +30,7 @@ static struct patch {
 } patches[MOST_PATCHES];
 static int patch_count;
 static uintptr_t highest_address;
-static atomic_bool busy, undone;
+static atomic_bool busy, is_over;
 
 static uintptr_t page_of(uintptr_t address)
 {
@@ -44,15 +46,24 @@ static bool is_writable(const uint64_t *word)
 			 FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0)) >= 0;
 }
 
+/* A policy against writable code, such as SELinux's, is asked once and then obeyed. */
+static bool protect(uintptr_t address, size_t size, int protection)
+{
+	const long error = HS_KERNEL(SYS_mprotect, page_of(address),
+				     address - page_of(address) + size, protection);
+
+	if (error == -EACCES || error == -EPERM)
+		is_over = true;
+	return !error;
+}
+
 static bool store(uint64_t *word, uint64_t value)
 {
-	const uintptr_t page = page_of((uintptr_t)word);
-
 	if (is_writable(word) ||
-	    HS_KERNEL(SYS_mprotect, page, HS_PAGE_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC))
+	    !protect((uintptr_t)word, sizeof(*word), PROT_READ | PROT_WRITE | PROT_EXEC))
 		return false;
 	__atomic_store_n(word, value, __ATOMIC_SEQ_CST);
-	HS_KERNEL(SYS_mprotect, page, HS_PAGE_SIZE, PROT_READ | PROT_EXEC);
+	protect((uintptr_t)word, sizeof(*word), PROT_READ | PROT_EXEC);
 	return true;
 }
 
@@ -64,22 +75,51 @@ static bool is_in_the_way(uintptr_t address, enum licence licence)
 	       above_heap < (licence == ABOVE_HEAP ? HEAP_ROOM : REACH);
 }
 
-static bool lead_to(const struct hs_loop *loop, int entry, struct patch *patch, uintptr_t target)
+static bool map(uintptr_t address, size_t size)
+{
+	const uintptr_t start = page_of(address);
+
+	return HS_KERNEL(SYS_mmap, start, address - start + size, PROT_READ | PROT_WRITE,
+			 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1) == (long)start;
+}
+
+static void unmap(uintptr_t address, size_t size)
+{
+	HS_KERNEL(SYS_munmap, page_of(address), address - page_of(address) + size);
+}
+
+/* The first way leads to the copy, and each of the others to a relay. */
+static bool fill(const struct hs_loop *loop, int entry, const uintptr_t *ways, int count)
 {
 	const struct hs_loop_calls calls = hs_calls_for(loop);
-	const uintptr_t start = page_of(target), size = target - start + hs_loop_copy_size(loop);
-	uint64_t *word = hs_detour_word(&patch->detour);
 
-	if (HS_KERNEL(SYS_mmap, start, size, PROT_READ | PROT_WRITE,
-		      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1) != (long)start)
-		return false;
+	for (int i = 1; i < count; i++) {
+		hs_loop_relay(ways[0], (uint8_t *)ways[i]);
+		if (!protect(ways[i], HS_LOOP_RELAY_SIZE, PROT_READ | PROT_EXEC))
+			return false;
+	}
+	return hs_loop_copy(loop, entry, &calls, (uint8_t *)ways[0]) &&
+	       protect(ways[0], hs_loop_copy_size(loop), PROT_READ | PROT_EXEC);
+}
+
+static bool lead_to(const struct hs_loop *loop, int entry, struct patch *patch, uintptr_t target,
+		    enum licence licence)
+{
+	uintptr_t ways[HS_DETOUR_MOST_WAYS];
+	const int count = hs_detour_ways(&patch->detour, target, ways);
+	const size_t copy_size = hs_loop_copy_size(loop);
+	uint64_t *word = hs_detour_word(&patch->detour);
+	int mapped = 0;
+
+	while (mapped < count && !is_in_the_way(ways[mapped], licence) &&
+	       map(ways[mapped], mapped ? HS_LOOP_RELAY_SIZE : copy_size))
+		mapped++;
 	patch->original = *word;
 	patch->changed = hs_detour_encode(&patch->detour, target);
-	if (hs_loop_copy(loop, entry, &calls, (uint8_t *)target) &&
-	    !HS_KERNEL(SYS_mprotect, start, size, PROT_READ | PROT_EXEC) &&
-	    store(word, patch->changed))
+	if (mapped == count && fill(loop, entry, ways, count) && store(word, patch->changed))
 		return true;
-	HS_KERNEL(SYS_munmap, start, size);
+	while (mapped--)
+		unmap(ways[mapped], mapped ? HS_LOOP_RELAY_SIZE : copy_size);
 	return false;
 }
 
@@ -90,10 +130,10 @@ static bool lead_away(const struct hs_loop *loop, int entry, struct patch *patch
 	const uintptr_t step = span > HS_PAGE_SIZE ? span / PLACES_TRIED : span;
 
 	/* From the middle downwards, which is nearest if there is a choice, and then the rest. */
-	for (uintptr_t tried = step; tried <= span; tried += step) {
+	for (uintptr_t tried = step; tried <= span && !is_over; tried += step) {
 		const uintptr_t target = patch->detour.first + (span + span / 2 - tried) % span;
 
-		if (!is_in_the_way(target, licence) && lead_to(loop, entry, patch, target))
+		if (lead_to(loop, entry, patch, target, licence))
 			return true;
 	}
 	return false;
@@ -155,26 +195,33 @@ void hs_patch_sample(const uint8_t *sampled)
 	/* The code is read under the lock too, so that it is not read as it changes. */
 	if (!hs_objects_find(sampled, &code) || atomic_exchange(&busy, true))
 		return;
-	if (!undone && patch_count < MOST_PATCHES && hs_loop_find(sampled, code, &loop))
+	if (!is_over && patch_count < MOST_PATCHES && hs_loop_find(sampled, code, &loop))
 		patch_loop(&loop, code);
 	busy = false;
 }
 
-void hs_patch_undo(void)
+/* The loader calls this under its lock, so no library is unloaded meanwhile. */
+static int put_back(struct dl_phdr_info *object, size_t size, void *unused)
 {
 	struct hs_code code;
 
-	if (undone)
-		return;
-	while (atomic_exchange(&busy, true))
-		HS_KERNEL(SYS_sched_yield);
-	/* A library may have been unloaded since. The copies stay, for threads that are in them. */
+	(void)object, (void)size, (void)unused;
+	/* A library may have been unloaded before. The copies stay, for threads in them. */
 	for (const struct patch *patch = patches; patch < patches + patch_count; patch++)
 		if (patch->changed && hs_objects_find(patch->detour.at, &code) &&
 		    *hs_detour_word(&patch->detour) == patch->changed)
 			store(hs_detour_word(&patch->detour), patch->original);
+	return 1;
+}
+
+void hs_patch_undo(void)
+{
+	while (atomic_exchange(&busy, true))
+		HS_KERNEL(SYS_sched_yield);
+	if (patch_count)
+		dl_iterate_phdr(put_back, NULL);
 	patch_count = 0;
-	undone = true;
+	is_over = true;
 	busy = false;
 }
 

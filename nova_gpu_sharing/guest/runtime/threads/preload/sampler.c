@@ -169,9 +169,18 @@ static void end_thread(void *unused)
 	own_stack = NULL;
 }
 
+/* If so, a sample would stay pending, and a later ppoll or sigsuspend could meet it. */
+static bool is_blocked(void)
+{
+	uint64_t mask = UINT64_MAX;
+
+	HS_KERNEL(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof(mask));
+	return mask >> (HS_SAMPLE_SIGNAL - 1) & 1;
+}
+
 void hs_sampler_join(void)
 {
-	if (running && !pthread_setspecific(leaving_key, timers) && make_stack())
+	if (running && !is_blocked() && !pthread_setspecific(leaving_key, timers) && make_stack())
 		start_timer(EVERY_NS);
 }
 

@@ -24,6 +24,6 @@ void hs_sampler_reclaim(void);
 /* For every thread, and for good. */
 void hs_sampler_stop(void);
 
-/* The program sets a signal stack for this thread, which may be too small to share. */
+/* The program may block the signal, or set a signal stack that is too small to share. */
 void hs_sampler_leave(void);
 bool hs_sampler_owns(const stack_t *stack);

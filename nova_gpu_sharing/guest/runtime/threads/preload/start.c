@@ -90,9 +90,7 @@ void hs_stand_down(void)
 		return;
 	hs_yield_enable(false);
 	hs_wait_stop();
-	if (atomic_exchange(&finds_loops, false)) {
+	if (atomic_exchange(&finds_loops, false))
 		hs_sampler_stop();
-		hs_patch_undo();
-	}
 	HS_KERNEL(SYS_nanosleep, &last_nap);
 }

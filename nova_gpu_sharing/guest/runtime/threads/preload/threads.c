@@ -7,6 +7,7 @@
 
 #include "threads/preload/kernel.h"
 #include "threads/preload/objects.h"
+#include "threads/preload/patch.h"
 #include "threads/preload/sampler.h"
 #include "threads/preload/start.h"
 #include "threads/preload/yield.h"
@@ -81,7 +82,9 @@ HS_EXPORT int pthread_setcanceltype(int type, int *old)
 	hs_start();
 	/* LLVM's and Intel's OpenMP ask for it in every worker, and never cancel one at work. */
 	if (type == PTHREAD_CANCEL_ASYNCHRONOUS && hs_start_finds_loops() &&
-	    !hs_objects_is_spared(__builtin_return_address(0)))
+	    !hs_objects_is_spared(__builtin_return_address(0))) {
+		hs_patch_undo();
 		hs_stand_down();
+	}
 	return set(type, old);
 }

@@ -6,13 +6,16 @@
 #include "os/sleep.h"
 #include "policy/hash.h"
 #include "policy/wake.h"
+#include "threads/limit.h"
 #include "threads/naps.h"
 #include "threads/preload/kernel.h"
 
 /* Long enough to see, on cold caches, that the wait is over. */
 #define GLANCE_NS (2 * HS_US)
 #define LEAD_NS (8 * HS_US)
-#define BOUNDED_SLEEP_NS (20 * HS_MS)
+#define PRELUDE_NS (20 * HS_MS)
+/* A longer time between two turns was spent off the CPU. */
+#define LONGEST_TURN_NS (50 * HS_US)
 #define PRESUMED_PARTS 16
 
 enum { PLACES = 8, GROUPS = 64 };
@@ -27,11 +30,14 @@ static struct group {
 	atomic_uint sleepers;
 } groups[GROUPS];
 
+struct history {
+	uintptr_t place;
+	struct hs_waits waits;
+	struct hs_limit limit;
+};
+
 static HS_THREAD_LOCAL struct {
-	struct {
-		uintptr_t place;
-		struct hs_waits waits;
-	} places[PLACES];
+	struct history places[PLACES];
 	unsigned int next_place;
 	struct hs_wake_model wake_model;
 	int64_t total_ns;
@@ -42,6 +48,8 @@ static HS_THREAD_LOCAL struct {
 	/* Zero until the first turn. */
 	int64_t began_ns;
 	int64_t poll_until_ns;
+	int64_t turned_ns;
+	int64_t spun_ns;
 	/* The last sleep, as planned and as it was. */
 	int64_t slept_ns;
 	int64_t alarm_ns;
@@ -79,17 +87,18 @@ int64_t hs_wait_now_ns(void)
 	return now.tv_sec * HS_SECOND + now.tv_nsec;
 }
 
-static struct hs_waits *history(void)
+static struct history *history(void)
 {
 	for (int i = 0; i < PLACES; i++)
 		if (own.places[i].place == own.place)
-			return &own.places[i].waits;
+			return &own.places[i];
 
-	const unsigned int oldest = own.next_place++ % PLACES;
+	struct history *oldest = &own.places[own.next_place++ % PLACES];
 
-	own.places[oldest].place = own.place;
-	own.places[oldest].waits.count = 0;
-	return &own.places[oldest].waits;
+	oldest->place = own.place;
+	oldest->waits.count = 0;
+	oldest->limit = (struct hs_limit){0};
+	return oldest;
 }
 
 static struct group *group(void)
@@ -113,7 +122,7 @@ static void sleep_through(struct hs_nap nap, int64_t now_ns)
 	ours->sleepers++;
 	hs_sleep_until(own.alarm_ns, &ours->bell);
 	ours->sleepers--;
-	own.woke_ns = hs_wait_now_ns();
+	own.turned_ns = own.woke_ns = hs_wait_now_ns();
 	own.was_rung = own.woke_ns < own.alarm_ns;
 	hs_wake_learn(&own.wake_model, own.alarm_ns - now_ns, own.woke_ns - own.alarm_ns);
 	own.poll_until_ns = own.woke_ns + GLANCE_NS;
@@ -121,13 +130,21 @@ static void sleep_through(struct hs_nap nap, int64_t now_ns)
 		own.poll_until_ns += (own.alarm_ns - now_ns) / PRESUMED_PARTS;
 }
 
+/* For how long this wait may sleep. */
+static int64_t allowance_ns(void)
+{
+	if (own.proof == HS_WAIT_BOUNDED)
+		return hs_limit_allowance_ns(&history()->limit);
+	return own.proof == HS_WAIT_PRELUDE ? PRELUDE_NS : HS_NEVER;
+}
+
 static bool decide(int64_t now_ns)
 {
 	const int64_t waited_ns = now_ns - own.began_ns;
 	const int64_t delay_ns = hs_wake_delay_ns(&own.wake_model, HS_MS);
-	const struct hs_nap nap = hs_nap_next(history(), waited_ns, delay_ns + LEAD_NS);
+	const struct hs_nap nap = hs_nap_next(&history()->waits, waited_ns, delay_ns + LEAD_NS);
 
-	if (own.proof == HS_WAIT_BOUNDED && waited_ns > BOUNDED_SLEEP_NS) {
+	if (waited_ns > allowance_ns()) {
 		own.poll_until_ns = HS_NEVER;
 		return false;
 	}
@@ -142,9 +159,12 @@ static bool decide(int64_t now_ns)
 bool hs_wait_turn(int64_t now_ns)
 {
 	if (!own.began_ns) {
-		own.began_ns = now_ns;
+		own.began_ns = own.turned_ns = now_ns;
 		own.poll_until_ns = now_ns + HS_NAPS_BRIEF_NS;
+		own.spun_ns = 0;
 	}
+	own.spun_ns += hs_min(now_ns - own.turned_ns, LONGEST_TURN_NS);
+	own.turned_ns = now_ns;
 	return now_ns >= own.poll_until_ns && decide(now_ns);
 }
 
@@ -158,6 +178,7 @@ void hs_wait_end(int64_t ended_ns)
 	own.total_ns += ended_ns - began_ns;
 	if (ended_ns - began_ns < HS_NAPS_BRIEF_NS)
 		return;
+	hs_limit_learn(&history()->limit, ended_ns - began_ns, own.spun_ns);
 
 	const bool overslept = own.woke_ns && ended_ns < own.woke_ns + 2 * GLANCE_NS;
 
@@ -169,5 +190,5 @@ void hs_wait_end(int64_t ended_ns)
 		ended_ns = hs_min(own.woke_ns, own.alarm_ns);
 		ended_ns -= (ended_ns - own.slept_ns) / 16;
 	}
-	hs_waits_add(history(), ended_ns - began_ns);
+	hs_waits_add(&history()->waits, ended_ns - began_ns);
 }

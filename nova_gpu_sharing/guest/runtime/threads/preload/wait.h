@@ -13,6 +13,8 @@ enum hs_wait_proof {
 	HS_WAIT_ENDLESS,
 	/* It counts its turns and then does something else, which must not be put off for long. */
 	HS_WAIT_BOUNDED,
+	/* It is libgomp's, which counts its turns and then sleeps by itself. */
+	HS_WAIT_PRELUDE,
 	/* It only seems to make no progress, so it keeps a part of the CPU. */
 	HS_WAIT_PRESUMED,
 };

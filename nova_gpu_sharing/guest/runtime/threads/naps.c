@@ -1,77 +1,147 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "threads/naps.h"
 
-#include <stdbool.h>
-
 /* Waits up to this long gain nothing from a sleep. */
 #define SHORT_NS (60 * HS_US)
+#define THRIFTY_SHORT_NS (25 * HS_US)
 #define SHORTEST_NAP_NS (25 * HS_US)
+#define THRIFTY_NAP_NS (60 * HS_US)
 #define LONGEST_NAP_NS (2 * HS_MS)
 /* However sure the forecast, a thread looks this often, or each time its wait grows by half. */
 #define LOOK_NS (500 * HS_US)
+#define LEAD_NS (8 * HS_US)
 #define TAIL_NS (15 * HS_US)
 /* A blind nap is this part of the wait so far, and so is the delay that it may add. */
 #define BLIND_PARTS 32
+#define THRIFTY_PARTS 12
 /* A length is to be expected again when this many remembered ones are close to it. */
 #define QUORUM 3
+
+/* What the remembered lengths say about the rest of a wait. */
+struct outlook {
+	int64_t poll_until_ns;
+	/* The next length that recurs, and the next that does not. */
+	int64_t likely_ns;
+	int64_t possible_ns;
+};
 
 static int remembered(const struct hs_waits *waits)
 {
 	return (int)hs_min(waits->count, HS_NAPS_REMEMBERED);
 }
 
-static bool recurs(const struct hs_waits *waits, int64_t length_ns)
+static int count_within(const struct hs_waits *waits, int64_t least_ns, int64_t most_ns)
 {
-	const int64_t close_ns = TAIL_NS + length_ns / 64;
-	int votes = 0;
+	int count = 0;
 
 	for (int i = 0; i < remembered(waits); i++)
-		votes += waits->lengths_ns[i] >= length_ns - close_ns &&
-			 waits->lengths_ns[i] <= length_ns + close_ns;
-	return votes >= QUORUM;
+		count += waits->lengths_ns[i] >= least_ns && waits->lengths_ns[i] <= most_ns;
+	return count;
 }
 
-struct hs_nap hs_nap_next(const struct hs_waits *waits, int64_t waited_ns, int64_t lead_ns)
+static int64_t margin_of(const struct hs_manner *manner)
 {
-	const int64_t blind_ns =
-		hs_min(hs_max(waited_ns / BLIND_PARTS, SHORTEST_NAP_NS), LONGEST_NAP_NS);
-	int64_t poll_until_ns = waits->count < QUORUM ? SHORT_NS : HS_NAPS_BRIEF_NS;
-	int64_t next_poll_ns = HS_NEVER, next_doubt_ns = HS_NEVER;
+	return manner->is_thrifty ? 0 : manner->margin_ns;
+}
 
+static int64_t lead_of(const struct hs_manner *manner)
+{
+	return manner->is_thrifty ? manner->delay_ns / 2
+				  : manner->delay_ns + LEAD_NS + manner->margin_ns;
+}
+
+static struct outlook look_ahead(const struct hs_waits *waits, int64_t waited_ns,
+				 const struct hs_manner *manner)
+{
+	const int64_t short_ns = manner->is_thrifty ? THRIFTY_SHORT_NS : SHORT_NS;
+	const int64_t tail_ns = TAIL_NS + margin_of(manner);
+	struct outlook outlook = {waits->count < QUORUM ? short_ns : HS_NAPS_BRIEF_NS, HS_NEVER,
+				  HS_NEVER};
+
+	outlook.poll_until_ns += margin_of(manner) / 2;
 	for (int i = 0; i < remembered(waits); i++) {
 		const int64_t length_ns = waits->lengths_ns[i];
+		const int64_t close_ns = tail_ns + (manner->is_thrifty ? 0 : length_ns / 64);
 
-		if (length_ns + length_ns / 8 + TAIL_NS <= waited_ns)
+		if (length_ns + length_ns / 8 + tail_ns <= waited_ns)
 			continue;
-		if (length_ns > SHORT_NS && !recurs(waits, length_ns))
-			next_doubt_ns = hs_min(next_doubt_ns, length_ns - length_ns / 8 - lead_ns);
-		else if (length_ns <= SHORT_NS || length_ns - lead_ns - waited_ns < TAIL_NS)
-			poll_until_ns = hs_max(poll_until_ns, length_ns + TAIL_NS);
+		if (count_within(waits, length_ns - close_ns, length_ns + close_ns) < QUORUM)
+			outlook.possible_ns = hs_min(outlook.possible_ns, length_ns);
+		else if (length_ns <= short_ns || length_ns - lead_of(manner) - waited_ns < TAIL_NS)
+			outlook.poll_until_ns = hs_max(outlook.poll_until_ns, length_ns + tail_ns);
 		else
-			next_poll_ns = hs_min(next_poll_ns, length_ns - lead_ns);
+			outlook.likely_ns = hs_min(outlook.likely_ns, length_ns);
 	}
-	if (waited_ns < poll_until_ns)
-		return (struct hs_nap){poll_until_ns, HS_NAP_POLL};
-
-	const int64_t quiet_until_ns = hs_min(next_poll_ns, next_doubt_ns);
-	const int64_t look_ns = hs_min(hs_max(waited_ns / 2, LOOK_NS), LONGEST_NAP_NS);
-
-	if (quiet_until_ns == HS_NEVER || quiet_until_ns < waited_ns + blind_ns)
-		return (struct hs_nap){hs_min(waited_ns + blind_ns, next_poll_ns), HS_NAP_BLIND};
-	/* A look just before the end would only be one more wake-up. */
-	if (quiet_until_ns < waited_ns + look_ns + look_ns / 2)
-		return (struct hs_nap){quiet_until_ns, HS_NAP_FORESEEN};
-	return (struct hs_nap){waited_ns + look_ns, HS_NAP_FORESEEN};
+	/* An odd one out before a likely end was an accident, and not worth the naps. */
+	if (outlook.likely_ns != HS_NEVER &&
+	    count_within(waits, outlook.possible_ns, outlook.likely_ns - 1) <=
+		    1 + manner->is_thrifty)
+		outlook.possible_ns = HS_NEVER;
+	return outlook;
 }
 
-void hs_waits_add(struct hs_waits *waits, int64_t length_ns)
+static int64_t blind_nap_ns(int64_t waited_ns, bool is_thrifty)
 {
-	/* These would crowd out the ones that matter. */
-	if (length_ns < HS_NAPS_BRIEF_NS)
-		return;
+	return hs_min(is_thrifty ? hs_max(waited_ns / THRIFTY_PARTS, THRIFTY_NAP_NS)
+				 : hs_max(waited_ns / BLIND_PARTS, SHORTEST_NAP_NS),
+		      LONGEST_NAP_NS);
+}
+
+struct hs_nap hs_nap_next(const struct hs_waits *waits, int64_t waited_ns,
+			  const struct hs_manner *manner)
+{
+	const struct outlook outlook = look_ahead(waits, waited_ns, manner);
+
+	if (waited_ns < outlook.poll_until_ns)
+		return (struct hs_nap){outlook.poll_until_ns, HS_NAP_POLL, outlook.poll_until_ns};
+
+	const int64_t aim_ns =
+		hs_min(outlook.likely_ns, outlook.possible_ns == HS_NEVER
+						  ? HS_NEVER
+						  : outlook.possible_ns - outlook.possible_ns / 16);
+	const int64_t quiet_until_ns = aim_ns - lead_of(manner);
+	const int64_t blind_until_ns = waited_ns + blind_nap_ns(waited_ns, manner->is_thrifty);
+	const int64_t look_ns = hs_min(hs_max(waited_ns / 2, LOOK_NS), LONGEST_NAP_NS);
+
+	if (outlook.likely_ns - lead_of(manner) < blind_until_ns)
+		return (struct hs_nap){outlook.likely_ns - lead_of(manner), HS_NAP_FORESEEN,
+				       outlook.likely_ns};
+	if (aim_ns == HS_NEVER || quiet_until_ns < blind_until_ns)
+		return (struct hs_nap){blind_until_ns, HS_NAP_BLIND, blind_until_ns};
+	/* A look just before the end would only be one more wake-up. */
+	if (quiet_until_ns < waited_ns + look_ns + look_ns / 2)
+		return (struct hs_nap){quiet_until_ns, HS_NAP_FORESEEN, aim_ns};
+	return (struct hs_nap){waited_ns + look_ns, HS_NAP_FORESEEN, waited_ns + look_ns};
+}
+
+static void remember(struct hs_waits *waits, int64_t length_ns)
+{
 	waits->lengths_ns[waits->count++ % HS_NAPS_REMEMBERED] =
 		(int32_t)hs_min(length_ns, INT32_MAX);
 	/* So that the count never comes back to zero. */
 	if (waits->count == 2 * HS_NAPS_REMEMBERED)
 		waits->count = HS_NAPS_REMEMBERED;
+}
+
+void hs_waits_add(struct hs_waits *waits, int64_t length_ns)
+{
+	/* These would crowd out the ones that matter. */
+	if (length_ns >= HS_NAPS_BRIEF_NS)
+		remember(waits, length_ns);
+	if (length_ns > SHORT_NS)
+		waits->missed = 0;
+}
+
+/*
+ * To take the waking for the end would make lateness a habit. One miss is most
+ * likely a late wake-up; each further one doubles the step back into the nap.
+ */
+void hs_waits_add_missed(struct hs_waits *waits, const struct hs_nap *nap, int64_t slept_ns,
+			 int64_t woke_ns)
+{
+	const int64_t latest_ns = hs_min(woke_ns, nap->aim_ns);
+	const int64_t parts = nap->kind == HS_NAP_BLIND ? 2 : hs_max(128 >> waits->missed, 2);
+
+	remember(waits, latest_ns - (latest_ns - slept_ns) / parts);
+	waits->missed += parts > 2;
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "os/clock.h"
@@ -17,6 +18,16 @@
 struct hs_waits {
 	int32_t lengths_ns[HS_NAPS_REMEMBERED];
 	unsigned int count;
+	/* How many in a row had ended while the thread slept. */
+	unsigned int missed;
+};
+
+struct hs_manner {
+	/* How late a sleep usually ends. */
+	int64_t delay_ns;
+	/* From the budget: polling to add on each side of a likely end, or none to spare. */
+	int64_t margin_ns;
+	bool is_thrifty;
 };
 
 /* Times count from the beginning of the wait. */
@@ -24,9 +35,15 @@ struct hs_nap {
 	/* Poll until then, and ask again; or sleep until then. */
 	int64_t until_ns;
 	enum { HS_NAP_POLL, HS_NAP_BLIND, HS_NAP_FORESEEN } kind;
+	/* The likely end that a sleep aims at, or else its own. */
+	int64_t aim_ns;
 };
 
-/* 'lead_ns' is how long before a likely end the thread should ask to be woken. */
-struct hs_nap hs_nap_next(const struct hs_waits *waits, int64_t waited_ns, int64_t lead_ns);
+struct hs_nap hs_nap_next(const struct hs_waits *waits, int64_t waited_ns,
+			  const struct hs_manner *manner);
 
+/* A wait was seen to end. */
 void hs_waits_add(struct hs_waits *waits, int64_t length_ns);
+/* Or it ended in a nap, which lasted from the one time to the other. */
+void hs_waits_add_missed(struct hs_waits *waits, const struct hs_nap *nap, int64_t slept_ns,
+			 int64_t woke_ns);

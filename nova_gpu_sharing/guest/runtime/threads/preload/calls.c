@@ -32,7 +32,7 @@ __attribute__((used)) static void turn(void)
 {
 	if (turns < UNTIMED_TURNS)
 		turns++;
-	else
+	else if (!hs_wait_is_running_out())
 		hs_wait_turn(hs_wait_now_ns());
 }
 

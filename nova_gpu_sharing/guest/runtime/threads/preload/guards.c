@@ -60,8 +60,7 @@ __attribute__((used)) static long call_watched(long number, long a, long b, long
 	return call(number, (long[ARGUMENTS]){a, b, c, d, e});
 }
 
-#define TEXT(number) #number
-#define IF_WATCHED(number) "	cmp $" TEXT(number) ", %edi; je call_watched\n"
+#define IF_WATCHED(number) "	cmp $" HS_TEXT(number) ", %edi; je call_watched\n"
 
 /* Other calls get no frame, as in the C library: clone returns on another stack. */
 /* clang-format off */

@@ -8,6 +8,9 @@
 /* Reached without a call, which might allocate. */
 #define HS_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
+#define HS_QUOTE(text) #text
+#define HS_TEXT(macro) HS_QUOTE(macro)
+
 #define HS_PAGE_SIZE 4096
 
 static inline long hs_kernel6(long number, long a, long b, long c, long d, long e, long f)

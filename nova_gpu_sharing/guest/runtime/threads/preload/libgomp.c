@@ -10,12 +10,8 @@
 #include "threads/preload/kernel.h"
 #include "threads/preload/objects.h"
 #include "threads/preload/start.h"
+#include "threads/preload/wait.h"
 #include "threads/variables.h"
-
-/* Each turn is one pause, of 10 to 50 ns. */
-#define BRIEF_TURNS "500"
-/* A loop that has been found sleeps between its turns, and needs some for the wait's end. */
-#define FOUND_TURNS "3000"
 
 HS_EXPORT char *getenv(const char *name)
 {
@@ -29,7 +25,7 @@ HS_EXPORT char *getenv(const char *name)
 
 	hs_start();
 	if (!value && policy && !strcmp(policy, HS_OPENMP_VALUE) && hs_start_is_on())
-		return hs_start_finds_loops() ? FOUND_TURNS : BRIEF_TURNS;
+		return HS_TEXT(HS_LIBGOMP_TURNS);
 	if (value || policy)
 		hs_objects_spare_libgomp();
 	return value;

@@ -6,22 +6,28 @@
 #include "os/sleep.h"
 #include "policy/hash.h"
 #include "policy/wake.h"
+#include "threads/budget.h"
 #include "threads/limit.h"
 #include "threads/naps.h"
 #include "threads/preload/kernel.h"
 
 /* Long enough to see, on cold caches, that the wait is over. */
 #define GLANCE_NS (2 * HS_US)
-#define LEAD_NS (8 * HS_US)
 #define PRELUDE_NS (20 * HS_MS)
+/* Each of libgomp's few turns is drawn out to a part of the wait so far. */
+#define PACE_PARTS 32
+#define SLOWEST_PACE_NS (3 * HS_US / 2)
 /* A longer time between two turns was spent off the CPU. */
 #define LONGEST_TURN_NS (50 * HS_US)
 #define PRESUMED_PARTS 16
+/* A blind nap that is a smaller part of the wait does not count as making it late. */
+#define HARMLESS_PARTS 12
 
 enum { PLACES = 8, GROUPS = 64 };
 
 static int (*read_clock)(clockid_t, struct timespec *);
 static atomic_bool stopped;
+static _Alignas(64) struct hs_budget budget;
 
 /* The threads that sleep at one place. */
 static struct group {
@@ -44,15 +50,15 @@ static HS_THREAD_LOCAL struct {
 
 	uintptr_t place;
 	enum hs_wait_proof proof;
-	bool was_rung;
 	/* Zero until the first turn. */
 	int64_t began_ns;
 	int64_t poll_until_ns;
 	int64_t turned_ns;
 	int64_t spun_ns;
-	/* The last sleep, as planned and as it was. */
+	unsigned int turns;
+	/* The last nap, as planned and as it was. */
+	struct hs_nap nap;
 	int64_t slept_ns;
-	int64_t alarm_ns;
 	int64_t woke_ns;
 } own;
 
@@ -96,7 +102,7 @@ static struct history *history(void)
 	struct history *oldest = &own.places[own.next_place++ % PLACES];
 
 	oldest->place = own.place;
-	oldest->waits.count = 0;
+	oldest->waits.count = oldest->waits.missed = 0;
 	oldest->limit = (struct hs_limit){0};
 	return oldest;
 }
@@ -115,39 +121,49 @@ void hs_wait_begin(uintptr_t place, enum hs_wait_proof proof)
 
 static void sleep_through(struct hs_nap nap, int64_t now_ns)
 {
+	const int64_t alarm_ns = own.began_ns + nap.until_ns;
 	struct group *ours = group();
 
-	own.slept_ns = now_ns;
-	own.alarm_ns = own.began_ns + nap.until_ns;
 	ours->sleepers++;
-	hs_sleep_until(own.alarm_ns, &ours->bell);
+	hs_sleep_until(alarm_ns, &ours->bell);
 	ours->sleepers--;
+	own.nap = nap;
+	own.slept_ns = now_ns;
 	own.turned_ns = own.woke_ns = hs_wait_now_ns();
-	own.was_rung = own.woke_ns < own.alarm_ns;
-	hs_wake_learn(&own.wake_model, own.alarm_ns - now_ns, own.woke_ns - own.alarm_ns);
-	own.poll_until_ns = own.woke_ns + GLANCE_NS;
+	hs_wake_learn(&own.wake_model, alarm_ns - now_ns, own.woke_ns - alarm_ns);
+	hs_budget_note_delay(&budget, alarm_ns, own.woke_ns);
+	own.poll_until_ns = own.woke_ns + (own.proof == HS_WAIT_PRELUDE ? 0 : GLANCE_NS);
 	if (own.proof == HS_WAIT_PRESUMED && nap.kind == HS_NAP_BLIND)
-		own.poll_until_ns += (own.alarm_ns - now_ns) / PRESUMED_PARTS;
+		own.poll_until_ns += (alarm_ns - now_ns) / PRESUMED_PARTS;
 }
 
 /* For how long this wait may sleep. */
-static int64_t allowance_ns(void)
+static int64_t allowance_ns(bool is_thrifty)
 {
 	if (own.proof == HS_WAIT_BOUNDED)
 		return hs_limit_allowance_ns(&history()->limit);
-	return own.proof == HS_WAIT_PRELUDE ? PRELUDE_NS : HS_NEVER;
+	/* libgomp's own sleep ends later than ours, but costs less. */
+	if (own.proof == HS_WAIT_PRELUDE)
+		return is_thrifty ? 0 : PRELUDE_NS;
+	return HS_NEVER;
 }
 
 static bool decide(int64_t now_ns)
 {
 	const int64_t waited_ns = now_ns - own.began_ns;
-	const int64_t delay_ns = hs_wake_delay_ns(&own.wake_model, HS_MS);
-	const struct hs_nap nap = hs_nap_next(&history()->waits, waited_ns, delay_ns + LEAD_NS);
+	const struct hs_manner manner = {
+		.delay_ns = hs_wake_delay_ns(&own.wake_model, HS_MS),
+		.margin_ns = hs_budget_margin_ns(&budget),
+		.is_thrifty = hs_budget_is_thrifty(&budget, now_ns),
+	};
 
-	if (waited_ns > allowance_ns()) {
+	if (waited_ns > allowance_ns(manner.is_thrifty)) {
 		own.poll_until_ns = HS_NEVER;
 		return false;
 	}
+
+	const struct hs_nap nap = hs_nap_next(&history()->waits, waited_ns, &manner);
+
 	if (nap.kind == HS_NAP_POLL) {
 		own.poll_until_ns = own.began_ns + nap.until_ns;
 		return false;
@@ -156,39 +172,69 @@ static bool decide(int64_t now_ns)
 	return true;
 }
 
+static void draw_out(int64_t now_ns)
+{
+	const int64_t until_ns =
+		now_ns + hs_min((now_ns - own.began_ns) / PACE_PARTS, SLOWEST_PACE_NS);
+
+	while ((now_ns = hs_wait_now_ns()) && now_ns < until_ns)
+		__builtin_ia32_pause();
+}
+
 bool hs_wait_turn(int64_t now_ns)
 {
 	if (!own.began_ns) {
 		own.began_ns = own.turned_ns = now_ns;
 		own.poll_until_ns = now_ns + HS_NAPS_BRIEF_NS;
-		own.spun_ns = 0;
+		own.spun_ns = own.turns = 0;
 	}
+	if (now_ns - own.turned_ns > LONGEST_TURN_NS)
+		hs_budget_note_delay(&budget, own.turned_ns, now_ns);
 	own.spun_ns += hs_min(now_ns - own.turned_ns, LONGEST_TURN_NS);
 	own.turned_ns = now_ns;
-	return now_ns >= own.poll_until_ns && decide(now_ns);
+	own.turns++;
+	if (now_ns >= own.poll_until_ns)
+		return decide(now_ns);
+	if (own.proof == HS_WAIT_PRELUDE && !hs_wait_is_running_out())
+		draw_out(now_ns);
+	return false;
+}
+
+bool hs_wait_is_running_out(void)
+{
+	return own.proof == HS_WAIT_PRELUDE && own.began_ns &&
+	       (own.poll_until_ns == HS_NEVER || own.turns > HS_LIBGOMP_TURNS * 15 / 16);
+}
+
+/* Returns whether the nap made it late by enough to matter. */
+static bool end_overslept(int64_t began_ns)
+{
+	const int64_t slept_ns = own.slept_ns - began_ns, woke_ns = own.woke_ns - began_ns;
+	const bool was_rung = woke_ns < own.nap.until_ns;
+
+	/* The others are late too, and one call wakes them all. */
+	if (!was_rung && group()->sleepers)
+		hs_sleep_interrupt(&group()->bell);
+	hs_waits_add_missed(&history()->waits, &own.nap, slept_ns, woke_ns);
+	return own.nap.kind != HS_NAP_BLIND || woke_ns - slept_ns > woke_ns / HARMLESS_PARTS;
 }
 
 void hs_wait_end(int64_t ended_ns)
 {
-	const int64_t began_ns = own.began_ns;
+	const int64_t began_ns = own.began_ns, length_ns = ended_ns - began_ns;
+	const bool ran_out = hs_wait_is_running_out();
+	bool was_late = false;
 
 	own.began_ns = 0;
-	if (!began_ns || ended_ns < began_ns)
+	if (!began_ns || length_ns < 0)
 		return;
-	own.total_ns += ended_ns - began_ns;
-	if (ended_ns - began_ns < HS_NAPS_BRIEF_NS)
+	own.total_ns += length_ns;
+	if (length_ns < HS_NAPS_BRIEF_NS || ran_out)
 		return;
-	hs_limit_learn(&history()->limit, ended_ns - began_ns, own.spun_ns);
-
-	const bool overslept = own.woke_ns && ended_ns < own.woke_ns + 2 * GLANCE_NS;
-
-	/* The others are late too, and one call wakes them all. */
-	if (overslept && !own.was_rung && group()->sleepers)
-		hs_sleep_interrupt(&group()->bell);
-	/* It ended at some time in the sleep. To take the waking for it would make that a habit. */
-	if (overslept) {
-		ended_ns = hs_min(own.woke_ns, own.alarm_ns);
-		ended_ns -= (ended_ns - own.slept_ns) / 16;
-	}
-	hs_waits_add(&history()->waits, ended_ns - began_ns);
+	hs_limit_learn(&history()->limit, length_ns, own.spun_ns);
+	if (own.woke_ns && ended_ns < own.woke_ns + 2 * GLANCE_NS)
+		was_late = end_overslept(began_ns);
+	else
+		hs_waits_add(&history()->waits, length_ns);
+	hs_budget_note_wait(&budget, was_late, ended_ns);
 }

@@ -8,6 +8,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* How often libgomp is told to look before it sleeps. Each time is one pause, of 10 to 50 ns. */
+#define HS_LIBGOMP_TURNS 400
+
 enum hs_wait_proof {
 	/* It does nothing until another thread acts. */
 	HS_WAIT_ENDLESS,
@@ -30,4 +33,6 @@ int64_t hs_wait_now_ns(void);
 void hs_wait_begin(uintptr_t place, enum hs_wait_proof proof);
 /* Returns whether it slept. */
 bool hs_wait_turn(int64_t now_ns);
+/* The loop is left to use up its turns, and need not report them. */
+bool hs_wait_is_running_out(void);
 void hs_wait_end(int64_t ended_ns);

@@ -3,7 +3,10 @@
 #include "tests/check.h"
 #include "threads/naps.h"
 
+#define DELAY_NS (12 * HS_US)
 #define LEAD_NS (20 * HS_US)
+
+static struct hs_manner manner = {.delay_ns = DELAY_NS};
 
 struct outcome {
 	int64_t late_ns;
@@ -14,21 +17,22 @@ struct outcome {
 static struct outcome wait_for(struct hs_waits *waits, int64_t length_ns)
 {
 	struct outcome outcome = {0};
-	int64_t now_ns = 0;
+	struct hs_nap nap;
+	int64_t now_ns = 0, before_ns;
 
-	while (now_ns < length_ns) {
-		struct hs_nap nap = hs_nap_next(waits, now_ns, LEAD_NS);
-
+	do {
+		nap = hs_nap_next(waits, now_ns, &manner);
 		CHECK(nap.until_ns > now_ns);
-		if (nap.kind == HS_NAP_POLL) {
-			nap.until_ns = hs_min(nap.until_ns, length_ns);
-			outcome.polled_ns += nap.until_ns - now_ns;
-		}
+		before_ns = now_ns;
+		now_ns = nap.kind == HS_NAP_POLL ? hs_min(nap.until_ns, length_ns) : nap.until_ns;
+		outcome.polled_ns += nap.kind == HS_NAP_POLL ? now_ns - before_ns : 0;
 		outcome.sleeps += nap.kind != HS_NAP_POLL;
-		now_ns = nap.until_ns;
-	}
+	} while (now_ns < length_ns);
 	outcome.late_ns = now_ns - length_ns;
-	hs_waits_add(waits, length_ns);
+	if (nap.kind == HS_NAP_POLL)
+		hs_waits_add(waits, length_ns);
+	else
+		hs_waits_add_missed(waits, &nap, before_ns, now_ns);
 	return outcome;
 }
 

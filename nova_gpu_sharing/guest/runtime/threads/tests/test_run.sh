@@ -40,7 +40,7 @@ cc -D_GNU_SOURCE -fopenmp "$here/pool.c" -o "$scratch/pool"
 pool=(env OMP_DISPLAY_ENV=verbose "$scratch/pool")
 expect 0 "*SPINCOUNT = '0'*sleeps" env OMP_WAIT_POLICY=passivE "${pool[@]}"
 expect 0 "*SPINCOUNT = '77'*" env OMP_WAIT_POLICY=passivE GOMP_SPINCOUNT=77 "${pool[@]}"
-expect 0 "*SPINCOUNT = '3000'*sleeps" "${run[@]}" "${pool[@]}"
+expect 0 "*SPINCOUNT = '400'*sleeps" "${run[@]}" "${pool[@]}"
 expect 0 "*SPINCOUNT = '77'*" "${run[@]}" env GOMP_SPINCOUNT=77 "${pool[@]}"
 expect 0 "*SPINCOUNT = '0'*" "${run[@]}" env OMP_WAIT_POLICY=passive "${pool[@]}"
 expect 0 "*SPINCOUNT = '30000000000'*" "${run[@]}" env OMP_WAIT_POLICY=active "${pool[@]}"

@@ -12,6 +12,7 @@ import sys
 import tempfile
 
 from benchmarks.gpu import build
+from benchmarks.threads import programs
 
 _KERNEL_US = 1000
 #: Held up, noticed late, and in one of how many steps.
@@ -57,10 +58,30 @@ def _measure_cost(built: pathlib.Path, kernel_us: int) -> None:
     print(f"Recording {kernel_us} us kernels costs {cost:.1%}")
 
 
+def _check_spinning(built: pathlib.Path, program: str, workload: str) -> None:
+    """Threads that spin are named, and no longer after the remedy."""
+    command = str(built / "bin/hybrid-sync")
+    for name, remedy in (("as it is", []), ("under run", [command, "run"])):
+        done = subprocess.run(
+            [command, "report", "--", *remedy, str(built / program), "0"],
+            input=f"{workload} 0.1 1.5",
+            capture_output=True,
+            text=True,
+        )
+        if done.returncode:
+            sys.exit(done.stderr)
+        verdict = done.stderr.partition("Verdict")[2].splitlines()[0]
+        print(f"{workload}, {name}{verdict}")
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as directory:
         built = pathlib.Path(directory)
         build.build(built)
+        programs.build(built, {"openmp", "barrier"})
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-8:])
+        _check_spinning(built, "openmp", "openmp")
+        _check_spinning(built, "barrier", "namd")
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
         for policy in ("spin", "adaptive"):
             _check_delays(built, policy)

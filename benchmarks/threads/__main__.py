@@ -31,8 +31,9 @@ def _parse() -> argparse.Namespace:
     add("--workloads", nargs="+", default=["*"], help="names or patterns")
     add("--peers", nargs="+", default=["*"], help="names or patterns")
     add("--threads", nargs="+", type=int, default=catalogue.THREADS)
-    add("--rounds", type=int, default=3)
-    add("--cell-seconds", type=float, default=0.15)
+    add("--rounds", type=int, default=3, help="for judged cells")
+    add("--other-rounds", type=int, default=1)
+    add("--cell-seconds", type=float, default=0.2)
     add("--cgroup", type=pathlib.Path, default="/sys/fs/cgroup")
     args = parser.parse_args()
     if not set(args.threads) <= set(catalogue.THREADS):
@@ -52,22 +53,27 @@ def _measure_on(
     threads = len(host.cpus)
     plan = [
         (workload, neighbours, peer)
-        for workload, _, neighbours, peer in itertools.product(
+        for workload, neighbours, turn, peer in itertools.product(
             args.workloads,
-            range(args.rounds),
             catalogue.NEIGHBOURS,
+            range(args.rounds),
             args.peers,
         )
-        if threads in workload.threads and peer.suits(workload, neighbours)
+        if threads in workload.threads
+        and peer.suits(workload, neighbours)
+        and (turn < args.other_rounds or peer.is_judged(neighbours))
     ]
-    # Workloads that are started alike share a process.
-    commands = {
-        (w, guest): tuple(programs.command(host, built, w, guest))
-        for w, guest in dict.fromkeys((w, peer.guest) for w, _, peer in plan)
+    # Cells share a process, unless it would learn from another host's ways.
+    keys = {
+        (w, peer): (
+            bool(peer.guest.policy) and peer.planned,
+            *programs.command(host, built, w, peer.guest),
+        )
+        for w, peer in dict.fromkeys((w, peer) for w, _, peer in plan)
     }
     teams = {
-        command: team.Team(host, list(command))
-        for command in dict.fromkeys(commands.values())
+        key: team.Team(host, list(key[1:]))
+        for key in dict.fromkeys(keys.values())
     }
     for each in teams.values():
         each.wait_until_ready()
@@ -75,7 +81,7 @@ def _measure_on(
     for workload, neighbours, peer in plan:
         yield (
             cells.Key(workload.name, threads, neighbours, peer.name),
-            teams[commands[workload, peer.guest]].measure(
+            teams[keys[workload, peer]].measure(
                 workload, peer, neighbours, args.cell_seconds
             ),
         )

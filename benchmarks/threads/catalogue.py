@@ -70,6 +70,10 @@ class Peer:
             return not neighbours and workload.program != "pools"
         return bool(neighbours) or self not in (QUOTAS, BOOST, RUN_STOCK)
 
+    def is_judged(self, neighbours: int) -> bool:
+        """Whether a target rests on the cell."""
+        return self in (IMAGE, RUN) or (self == DEFAULT and neighbours < 3)
+
     def scenario(self, neighbours: int) -> catalogue.Scenario:
         return catalogue.Scenario(
             self.name, neighbours, self.planned, self.equal_quotas

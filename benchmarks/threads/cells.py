@@ -23,9 +23,10 @@ class Cell:
     p99_us: float
     #: From the end of the GPU wait until the last thread starts; 0 in Python.
     wake_us: float
-    #: Both as a share of all the cores.
+    #: All three as a share of all the cores.
     cpu_percent: float
     neighbours_percent: float
+    throttled_percent: float
     #: For each thread and step.
     migrations: float
     sleeps: float

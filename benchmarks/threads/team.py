@@ -15,7 +15,7 @@ from benchmarks.threads import cells
 
 #: Long enough for the runtime to find the loops.
 _FIRST_S = 0.15
-_WARM_UP_PART = 0.2
+_WARM_UP_PART = 0.5
 
 
 class _Counts(NamedTuple):
@@ -57,14 +57,19 @@ class Team:
         return self._worker.ask(self._workload, 1e-6, length_s or 1e-6)
 
     def _totals(self) -> tuple[float, ...]:
-        """Wall time, the job's CPU time and the neighbours', in seconds."""
-        statistics = (self._host.group(self._pid) / "cpu.stat").read_text()
+        """Wall time, the job's CPU time, the neighbours', and throttling."""
+        text = (self._host.group(self._pid) / "cpu.stat").read_text()
+        group = dict(map(str.split, text.splitlines()))
         neighbours_ns = sum(
             sum(memoryview(file.read_bytes()).cast("q"))
             for file in self._host.counter_files
         )
-        cpu_us = int(statistics.split()[1])
-        return time.monotonic(), cpu_us / 1e6, neighbours_ns / 1e9
+        return (
+            time.monotonic(),
+            int(group["usage_usec"]) / 1e6,
+            neighbours_ns / 1e9,
+            int(group.get("throttled_usec", 0)) / 1e6,
+        )
 
     def _place(
         self, workload: str, peer: catalogue.Peer, neighbours: int
@@ -93,7 +98,7 @@ class Team:
         before = list(map(_counts, self._members))
         start = self._totals()
         step_us, p99_us, wake_us, *_ = self._run(length_s)
-        wall_s, cpu_s, neighbours_s = (
+        wall_s, cpu_s, neighbours_s, throttled_s = (
             new - old for old, new in zip(start, self._totals(), strict=True)
         )
         after = list(map(_counts, self._members))
@@ -112,6 +117,7 @@ class Team:
             0 if workload.program == "pools" else wake_us,
             100 * cpu_s / wall_s / len(after),
             100 * neighbours_s / wall_s / len(after),
+            100 * throttled_s / wall_s / len(after),
             each_step("migrations"),
             each_step("sleeps"),
         )

@@ -30,8 +30,6 @@ CONF = nova.conf.CONF
 conf.register_opts(CONF)
 LOG = logging.getLogger(__name__)
 
-_RUNS = (virtevent.EVENT_LIFECYCLE_STARTED, virtevent.EVENT_LIFECYCLE_RESUMED)
-
 
 class GpuSharingDriver(libvirt_driver.LibvirtDriver):  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -82,7 +80,9 @@ class GpuSharingDriver(libvirt_driver.LibvirtDriver):  # type: ignore[misc]
 
     def emit_event(self, event: Any) -> None:
         if isinstance(event, virtevent.LifecycleEvent):
-            if self._controller and event.transition in _RUNS:
+            # A domain may start paused; this comes when its vCPUs run.
+            runs = event.transition == virtevent.EVENT_LIFECYCLE_RESUMED
+            if self._controller and runs:
                 self._controller.starts.watch(event.uuid)
             self._loop.wake()
         super().emit_event(event)

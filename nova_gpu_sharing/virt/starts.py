@@ -30,6 +30,9 @@ class Starts:
     def __init__(self, hierarchy: cgroups.Hierarchy) -> None:
         self._hierarchy = hierarchy
         self._watches: dict[str, _Watch] = {}
+        #: By domain ID. A later unpause is no boot, and the monitor's calmer
+        #: judgement is then the better one.
+        self._first_watches: dict[int | None, _Watch] = {}
 
     def watch(self, uuid: str) -> None:
         """Its vCPUs have begun to run. Any thread may call this."""
@@ -48,9 +51,14 @@ class Starts:
 
         :param plan: The plan that they have run under since the last call.
         """
+        running = {guest.domain.id for guest in guests.values()}
+        for domain_id in self._first_watches.keys() - running:
+            del self._first_watches[domain_id]
         found = []
         for uuid, watch in list(self._watches.items()):
             guest = guests.get(uuid)
+            if guest:
+                watch = self._first_watches.setdefault(guest.domain.id, watch)
             if sampler.clock_ns() > watch.until_ns or (
                 guest and not guest.domain.cputune.domain_quota
             ):

@@ -88,7 +88,9 @@ class StartTest(ControlTestCase):
         self.driver = self.computes["host1"].driver
 
     def start(self, specs=LATENCY):
-        server = self.boot(specs, vcpus=1)
+        return self.resume(self.boot(specs, vcpus=1))
+
+    def resume(self, server):
         self.driver.emit_event(
             event.LifecycleEvent(server["id"], event.EVENT_LIFECYCLE_RESUMED)
         )
@@ -118,6 +120,21 @@ class StartTest(ControlTestCase):
         server = self.start()
         self.look(server, (0.2, 0, 0), idle=0.8)
         self.assertBoosted(server, 500)
+
+    def test_an_unpause_is_not_taken_for_a_boot(self):
+        server = self.start()
+        self.run_for(3, {self.domain(server): (0.2, 0, 0)}, idle=0.8)
+        self.resume(server)
+        self.assertIsNone(self.look(server, (0.5, 0.5, 0), idle=0.5))
+        self.assertBoosted(server, 500)
+
+    def test_a_hard_reboot_is_a_boot(self):
+        server = self.start()
+        self.run_for(3, {self.domain(server): (0.2, 0, 0)}, idle=0.8)
+        self._reboot_server(server, hard=True)
+        self.resume(server)
+        self.look(server, (0.5, 0.5, 0), idle=0.5)
+        self.assertIsNone(self.cputune(server).domain_quota)
 
     def test_other_guests_do_not_hurry_the_loop(self):
         self.assertIsNone(self.look(self.start({}), (1, 0, 0), idle=0))

@@ -33,6 +33,10 @@ class Status(lister.Lister):
     that a quota held it back. Drift is how the kernel differs from the plan.
     """
 
+    def get_epilog(self) -> str:
+        # To credit a plugin, cliff would read every installed package's files.
+        return ""
+
     def get_parser(self, prog_name: str) -> Any:
         parser = super().get_parser(prog_name)
         parser.add_argument(

@@ -56,6 +56,7 @@ class _PackageTests:
             {
                 "usr/bin/hybrid-sync": "755",
                 "usr/lib/hybrid-sync/libhybrid-sync.so": "644",
+                "usr/lib/hybrid-sync/libhybrid-sync-threads.so": "644",
                 "usr/lib/hybrid-sync/stop-halt-polling": "755",
                 f"{units}/hybrid-sync.path": "644",
                 f"{units}/hybrid-sync.service": "644",

@@ -15,11 +15,13 @@ list(TRANSFORM shared_sources PREPEND ${PROJECT_SOURCE_DIR}/)
 
 add_library(threads MODULE ${pure_sources} ${shared_sources} hazards.c
   preload/calls.c preload/guards.c preload/libgomp.c preload/objects.c preload/patch.c
-  preload/sampler.c preload/start.c preload/threads.c preload/wait.c preload/yield.c)
+  preload/restart.c preload/sampler.c preload/start.c preload/threads.c preload/wait.c
+  preload/yield.c)
 # It runs between two of a program's instructions, where only the general
 # registers are saved. So it uses no others, and nothing is bound or inserted
 # that might. It is loaded into programs that have no sanitizer.
-set_source_files_properties(budget.c limit.c naps.c preload/calls.c preload/guards.c preload/wait.c
+set_source_files_properties(budget.c limit.c naps.c preload/calls.c preload/guards.c
+  preload/restart.c preload/wait.c
   ${PROJECT_SOURCE_DIR}/os/sleep.c ${PROJECT_SOURCE_DIR}/policy/wake.c
   PROPERTIES COMPILE_OPTIONS "-mgeneral-regs-only;-fno-builtin")
 # Without the mark of -fcf-protection, loading it would cost a program its shadow stack.

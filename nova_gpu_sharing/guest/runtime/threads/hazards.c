@@ -37,6 +37,17 @@ static long read_status(const char *field)
 	return read_number("/proc/self/status", field);
 }
 
+static bool has_shadow_stack(void)
+{
+	unsigned long address = 0;
+
+#ifdef __x86_64__
+	/* Without one, this does nothing. */
+	__asm__ volatile("rdsspq %0" : "+r"(address));
+#endif
+	return address;
+}
+
 const char *hs_sampling_hazard(void)
 {
 	struct utsname system;
@@ -47,6 +58,9 @@ const char *hs_sampling_hazard(void)
 	/* There, user time is counted on entry to the kernel, so a timer could expire in a call. */
 	if (read_number("/sys/devices/system/cpu/nohz_full", "") != UNKNOWN)
 		return "the rest are not safe with nohz_full";
+	/* It would not let a handler be left by a jump. */
+	if (has_shadow_stack())
+		return "the rest are left alone with a shadow stack";
 	if (!dlsym(RTLD_DEFAULT, "_dl_find_object"))
 		return "the rest need glibc 2.35";
 	return read_status("TracerPid:") ? "the rest are left alone under a debugger" : NULL;

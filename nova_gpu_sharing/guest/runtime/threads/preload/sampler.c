@@ -10,6 +10,7 @@
 #include "os/clock.h"
 #include "threads/preload/kernel.h"
 #include "threads/preload/patch.h"
+#include "threads/preload/restart.h"
 
 #define EVERY_NS (8 * HS_MS)
 /* Most children that are going to call exec have done so by then. */
@@ -60,9 +61,11 @@ static void handle(int number, siginfo_t *info, void *context)
 	const int saved_errno = errno;
 
 	if (info->si_code == SI_TIMER && info->si_value.sival_ptr == timers) {
+		const ucontext_t *sampled = context;
+
+		hs_restart_if_due(sampled);
 		if (running)
-			hs_patch_sample((const uint8_t *)((ucontext_t *)context)
-						->uc_mcontext.gregs[REG_RIP]);
+			hs_patch_sample((const uint8_t *)sampled->uc_mcontext.gregs[REG_RIP]);
 	} else if (displaced.disposition == SIG_DFL) {
 		exchange_action(&displaced, NULL);
 		HS_KERNEL(SYS_tkill, HS_KERNEL(SYS_gettid), number);

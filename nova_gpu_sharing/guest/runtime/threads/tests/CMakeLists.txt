@@ -6,7 +6,7 @@ endif()
 
 list(TRANSFORM pure_sources PREPEND ../)
 add_library(loops STATIC ${pure_sources})
-foreach(name loops naps)
+foreach(name budget loops naps)
   add_executable(test_${name} test_${name}.c)
   target_link_libraries(test_${name} PRIVATE check loops)
   add_test(NAME threads/${name} COMMAND test_${name})
@@ -26,9 +26,11 @@ add_test(NAME threads/lengths COMMAND sh -c
 add_compile_options(-O2)
 add_library(specimens STATIC computations.c locks.c times.c)
 target_link_libraries(specimens PUBLIC check ${CMAKE_DL_LIBS})
-foreach(name found stand_down unseen)
+add_library(plugin MODULE plugin.c)
+foreach(name code found restart stand_down unseen)
   add_executable(test_${name} test_${name}.c)
-  target_compile_definitions(test_${name} PRIVATE HS_COMMAND="$<TARGET_FILE:hybrid-sync>")
+  target_compile_definitions(test_${name} PRIVATE
+    HS_COMMAND="$<TARGET_FILE:hybrid-sync>" HS_PLUGIN="$<TARGET_FILE:plugin>")
   target_link_libraries(test_${name} PRIVATE specimens)
   target_link_options(test_${name} PRIVATE -pie)
   add_test(NAME threads/${name}

@@ -2,6 +2,7 @@
 /* Loops that wait and loops that work, as programs write them, for tests and the benchmark. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdint.h>
 
 /* A lock for the two threads 0 and 1. */
@@ -39,3 +40,10 @@ struct times time_work(const struct computation *computation, int64_t length_ns)
 
 /* Returns once the library has found a loop of this thread's, and so is at work here. */
 void find_a_lock(void);
+
+/* The times of one call that waits for the gate, which another thread opens after 5 ms. */
+extern atomic_int gate;
+struct times time_at_gate(void (*wait)(void));
+void wait_until_found(void (*wait)(void));
+/* The time found in waits that spin for long enough to be sampled ten times. */
+int64_t found_in_many_waits_ns(void (*wait)(void));

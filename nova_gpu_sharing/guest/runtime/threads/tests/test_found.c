@@ -78,7 +78,6 @@ TEST(no_computation_is_taken_for_a_wait)
 enum { STATE_WORDS = 15 + 1 + 16 + 32 };
 
 static uint64_t loaded[STATE_WORDS] __attribute__((used)), left[STATE_WORDS] __attribute__((used));
-static atomic_int gate __attribute__((used));
 
 /* Waits for the gate with that state, in a loop that changes only the zero flag and its like. */
 void wait_in_state(void);
@@ -120,27 +119,6 @@ __asm__(".macro each_general move\n"
 	"	.cfi_endproc\n"
 	"wait_in_state_end:\n"
 	".popsection\n");
-
-static void *open_gate(void *unused)
-{
-	usleep(5000);
-	gate = 1;
-	return unused;
-}
-
-static void wait_until_found(void (*wait)(void))
-{
-	for (struct times times = {0}; !times.found_ns;) {
-		pthread_t opener;
-
-		gate = 0;
-		pthread_create(&opener, NULL, open_gate, NULL);
-		times_start(&times);
-		wait();
-		times_stop(&times);
-		pthread_join(opener, NULL);
-	}
-}
 
 static void wait_and_compare(void)
 {
@@ -209,6 +187,34 @@ TEST(a_loop_with_a_limit_still_reaches_it)
 	gate = 0;
 	wait_a_while();
 	CHECK(!gate);
+}
+
+static void look_briefly(void)
+{
+	for (int i = 0; i < 2000 && !gate; i++)
+		__builtin_ia32_pause();
+}
+
+static void look_until_open(void)
+{
+	for (void (*volatile look)(void) = look_briefly; !gate;)
+		look();
+}
+
+/* As a scheduler does, which goes on to other work. */
+TEST(a_loop_that_keeps_reaching_its_limit_rarely_sleeps)
+{
+	void (*volatile look)(void) = look_briefly;
+
+	wait_until_found(look_until_open);
+	gate = 0;
+
+	const long before = sleeps();
+
+	for (int i = 0; i < 1000; i++)
+		look();
+	/* A look that is allowed to sleep takes several naps. */
+	CHECK_WITHIN(sleeps() - before, 0, 300);
 }
 
 enum { TEAM = 4, ROUNDS = 300 };

@@ -114,3 +114,18 @@ TEST(a_detour_changes_one_instruction_and_arrives)
 	}
 	CHECK_WITHIN(made, 10000, 100000);
 }
+
+TEST(a_detour_keeps_clear_of_a_breakpoint)
+{
+	static _Alignas(8) uint8_t code[] = {0x74, 0xfa, 0xc3, 0x90, 0x90, 0x90, 0x90, 0x90};
+	struct hs_instruction branch;
+	struct hs_detour detour;
+	uintptr_t ways[HS_DETOUR_MOST_WAYS];
+
+	CHECK(hs_decode(code, sizeof(code), &branch));
+	CHECK(hs_detour_plan(&branch, 0, code + sizeof(code), &detour));
+	/* Past the return, which is not known, any of three bytes may get one. */
+	CHECK_EQUAL(hs_detour_ways(&detour, detour.first, ways), 8);
+	code[2] = 0xcc;
+	CHECK(!hs_detour_plan(&branch, 0, code + sizeof(code), &detour));
+}

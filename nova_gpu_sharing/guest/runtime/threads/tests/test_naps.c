@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /* The plan of a spinning thread's sleeps, on a fake clock. */
+#include <stdlib.h>
+
 #include "tests/check.h"
 #include "threads/naps.h"
 
@@ -92,4 +94,48 @@ TEST(a_wait_that_ends_long_before_its_forecast_is_still_noticed)
 
 	CHECK_WITHIN(wait_for(&waits, 100 * HS_US).late_ns, 0, 500 * HS_US);
 	CHECK_WITHIN(wait_for(&waits, 300 * HS_MS).late_ns, 0, 3 * HS_MS);
+}
+
+TEST(one_early_end_does_not_unsettle_a_steady_wait)
+{
+	struct hs_waits waits = used_to(500 * HS_US, 500 * HS_US);
+
+	hs_waits_add(&waits, 150 * HS_US);
+	CHECK_EQUAL(wait_for(&waits, 500 * HS_US).sleeps, 1);
+}
+
+TEST(a_wait_that_has_become_shorter_is_soon_on_time_again)
+{
+	struct hs_waits waits = used_to(600 * HS_US, 600 * HS_US);
+
+	for (int i = 0; i < 30; i++)
+		wait_for(&waits, 250 * HS_US);
+	CHECK_EQUAL(wait_for(&waits, 250 * HS_US).late_ns, 0);
+}
+
+TEST(a_margin_buys_punctuality_and_thrift_gives_it_up)
+{
+	const struct hs_waits steady = used_to(HS_MS, HS_MS);
+	struct hs_waits waits = steady;
+
+	CHECK(wait_for(&waits, 900 * HS_US).late_ns > 0);
+	manner.margin_ns = 100 * HS_US;
+	waits = steady;
+	CHECK_EQUAL(wait_for(&waits, 900 * HS_US).late_ns, 0);
+	manner.is_thrifty = true;
+	waits = steady;
+	CHECK_WITHIN(wait_for(&waits, HS_MS).polled_ns, 0, LEAD_NS);
+}
+
+TEST(every_plan_moves_on_and_looks_often_enough)
+{
+	struct hs_waits waits = {0};
+	unsigned int seed = 1;
+
+	for (int i = 0; i < 20000; i++) {
+		manner = (struct hs_manner){rand_r(&seed) % (400 * HS_US),
+					    rand_r(&seed) % (300 * HS_US), i / 100 % 2};
+		CHECK_WITHIN(wait_for(&waits, 1 + rand_r(&seed) % (HS_US << i / 50 % 14)).late_ns,
+			     0, 3 * HS_MS);
+	}
 }

@@ -51,6 +51,13 @@ if setarch "$(uname -m)" --addr-no-randomize true 2>/dev/null; then
     expect 7 '' setarch "$(uname -m)" --addr-no-randomize "${run[@]}" "$scratch/sanitized"
 fi
 
+# The loader keeps the library out of a privileged program, and says nothing.
+if ((EUID == 0)) && ! grep -qw nosuid <(findmnt -no OPTIONS -T "$scratch"); then
+    install -g 65534 -m 2755 "$(command -v grep)" "$scratch/privileged"
+    expect 0 '[1-9]' "${run[@]}" grep -c "$library" /proc/self/maps
+    expect 1 0 "${run[@]}" "$scratch/privileged" -c "$library" /proc/self/maps
+fi
+
 # Runtimes with their own signals, stacks and generated code.
 expect 0 '4499998500000 4499998500000' "${run[@]}" python3 -X faulthandler -c '
 import concurrent.futures as f, signal

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Under 'hybrid-sync run': where its work could be noticed, the library stops. */
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -32,17 +34,26 @@ static void check_nothing_is_found(void)
 	}
 }
 
-static void forbid(unsigned int call)
+/* The verdict is for the call if its third argument has all of those bits. */
+static void filter(unsigned int call, unsigned int bits, unsigned int verdict)
 {
 	struct sock_filter rules[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 4),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, bits),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, bits, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, verdict),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 
 	CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L));
-	CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}));
+	CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){7, rules}));
+}
+
+static void forbid(unsigned int call)
+{
+	filter(call, 0, SECCOMP_RET_KILL_PROCESS);
 }
 
 TEST(a_seccomp_filter_meets_no_call_of_ours)
@@ -97,6 +108,19 @@ TEST(but_trusts_one_that_allows_them_as_a_container_does)
 {
 	forbid(SYS_reboot);
 	become("found", true);
+}
+
+TEST(nor_one_that_kills_for_writable_code)
+{
+	filter(SYS_mprotect, PROT_WRITE | PROT_EXEC, SECCOMP_RET_KILL_PROCESS);
+	become("missed", true);
+}
+
+/* As systemd's MemoryDenyWriteExecute and SELinux do. */
+TEST(a_refusal_of_writable_code_is_obeyed)
+{
+	filter(SYS_mprotect, PROT_WRITE | PROT_EXEC, SECCOMP_RET_ERRNO | EPERM);
+	become("missed", true);
 }
 
 TEST(a_program_under_a_debugger_is_left_alone)

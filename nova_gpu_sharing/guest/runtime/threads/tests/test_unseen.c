@@ -11,6 +11,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -159,57 +160,85 @@ TEST(a_signal_stack_of_the_program_is_not_shared)
 	CHECK(!sigaltstack(NULL, &old) && old.ss_sp == small_stack);
 }
 
-static atomic_bool gate;
-
 static void wait_at_gate(void)
 {
 	while (!gate)
 		;
 }
 
-static void *open_gate(void *unused)
+static void wait_on_a_fibre(void)
 {
-	usleep(5000);
-	gate = true;
-	return unused;
+	ucontext_t caller, fibre;
+
+	getcontext(&fibre);
+	fibre.uc_stack = (stack_t){.ss_sp = small_stack, .ss_size = sizeof(small_stack) - 1};
+	fibre.uc_link = &caller;
+	makecontext(&fibre, wait_at_gate, 0);
+	swapcontext(&caller, &fibre);
 }
 
 /* A signal's frame alone would take more. */
 TEST(a_fibre_needs_under_a_kilobyte_of_stack)
 {
 	memset(small_stack, UNTOUCHED, sizeof(small_stack) - 1);
-	for (struct times times = {0}; times.found_ns < 10 * HS_MS;) {
-		ucontext_t caller, fibre;
-		pthread_t opener;
-
-		gate = false;
-		getcontext(&fibre);
-		fibre.uc_stack =
-			(stack_t){.ss_sp = small_stack, .ss_size = sizeof(small_stack) - 1};
-		fibre.uc_link = &caller;
-		makecontext(&fibre, wait_at_gate, 0);
-		pthread_create(&opener, NULL, open_gate, NULL);
-		times_start(&times);
-		swapcontext(&caller, &fibre);
-		times_stop(&times);
-		pthread_join(opener, NULL);
-	}
+	for (int i = 0; i < 3; i++)
+		wait_until_found(wait_on_a_fibre);
 	CHECK_WITHIN(small_stack_used(), 128, 1024);
+}
+
+static void wait_with_errno(void)
+{
+	*(volatile int *)&errno = EDOM;
+	wait_at_gate();
+	CHECK_EQUAL(*(volatile int *)&errno, EDOM);
 }
 
 TEST(errno_is_kept)
 {
-	pthread_t opener;
+	wait_until_found(wait_with_errno);
+}
 
-	for (struct times times = {0}; !times.found_ns; gate = false) {
-		pthread_create(&opener, NULL, open_gate, NULL);
-		times_start(&times);
-		*(volatile int *)&errno = EDOM;
-		wait_at_gate();
-		CHECK_EQUAL(*(volatile int *)&errno, EDOM);
-		times_stop(&times);
-		pthread_join(opener, NULL);
-	}
+static void *check_nothing_is_pending(void *unused)
+{
+	sigset_t none;
+
+	be_sampled();
+	sigemptyset(&none);
+	CHECK_EQUAL(ppoll(NULL, 0, &(struct timespec){0, 1000}, &none), 0);
+	return unused;
+}
+
+TEST(no_sample_waits_behind_a_mask_that_the_c_library_did_not_set)
+{
+	const uint64_t mask = UINT64_C(1) << 32;
+	pthread_t heir;
+
+	find_a_lock();
+	CHECK(!syscall(SYS_rt_sigprocmask, SIG_BLOCK, &mask, NULL, sizeof(mask)));
+	check_nothing_is_pending(NULL);
+	pthread_create(&heir, NULL, check_nothing_is_pending, NULL);
+	pthread_join(heir, NULL);
+}
+
+static void leave(void)
+{
+	_exit(7);
+}
+
+TEST(syscall_is_as_the_c_library_has_it)
+{
+	/* The child returns to the address at the top of its new stack. */
+	static _Alignas(16) void (*stack[4096])(void) = {[4094] = leave};
+	int status;
+
+	CHECK(syscall(SYS_close, -1L) == -1 && errno == EBADF);
+	CHECK(syscall(SYS_sigaltstack, NULL, 1L) == -1 && errno == EFAULT);
+	/* Only the sixth argument is wrong. */
+	CHECK(syscall(SYS_mmap, NULL, 1L, 0L, (long)(MAP_PRIVATE | MAP_ANONYMOUS), -1L, 1L) == -1);
+	CHECK(syscall(SYS_mmap, NULL, 1L, 0L, (long)(MAP_PRIVATE | MAP_ANONYMOUS), -1L, 0L) != -1);
+	CHECK(waitpid((pid_t)syscall(SYS_clone, (long)SIGCHLD, &stack[4094], 0L, 0L, 0L), &status,
+		      0) > 0);
+	CHECK(WIFEXITED(status) && WEXITSTATUS(status) == 7);
 }
 
 /* The shell is busy for some ticks, with no handler for the signal. */

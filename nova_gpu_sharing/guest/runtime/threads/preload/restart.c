@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "threads/preload/restart.h"
+
+#include <signal.h>
+#include <stdint.h>
+
+#include "threads/preload/kernel.h"
+
+#define RED_ZONE 128
+/* Where the kernel describes the saved registers, in bytes that the processor does not use. */
+#define DESCRIPTION_AT 464
+
+/* The same order as in the context, which begins with R8. */
+enum { GENERAL = REG_RDX + 1 };
+
+struct parcel {
+	greg_t general[GENERAL];
+	greg_t flags;
+	greg_t address;
+	uint64_t mask;
+};
+
+/*
+ * Signals are let in only once it is back on the program's stack. The call that
+ * follows is known to be restart_syscall, and to overwrite RCX.
+ */
+__attribute__((visibility("hidden"), noreturn)) void hs_unpack(const struct parcel *parcel);
+/* clang-format off */
+__asm__(".pushsection .text\n"
+	"hs_unpack:\n"
+	"	mov %rdi, %rsp\n"
+	"	mov $" HS_TEXT(SIG_SETMASK) ", %edi; lea 120(%rsp), %rsi; mov $0, %edx; mov $8, %r10d\n"
+	"	mov $" HS_TEXT(SYS_rt_sigprocmask) ", %eax\n"
+	"	syscall\n"
+	"	.irp register, r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx\n"
+	"	pop %\\register\n"
+	"	.endr\n"
+	"	popfq\n"
+	"	pop %rcx\n"
+	"	lea 8+" HS_TEXT(RED_ZONE) "(%rsp), %rsp\n"
+	"	mov $" HS_TEXT(SYS_restart_syscall) ", %eax\n"
+	"	notrack jmp *%rcx\n"
+	".popsection\n");
+/* clang-format on */
+_Static_assert(REG_R8 == 0 && sizeof(struct parcel) == 128, "hs_unpack knows the layout");
+
+static void restore_vectors(const void *saved)
+{
+	const struct _fpx_sw_bytes *description =
+		(const void *)((const char *)saved + DESCRIPTION_AT);
+
+	if (description->magic1 == FP_XSTATE_MAGIC1)
+		__asm__ volatile("xrstor64 (%0)"
+				 :
+				 : "r"(saved), "a"(description->xstate_bv),
+				   "d"(description->xstate_bv >> 32)
+				 : "memory");
+	else
+		__asm__ volatile("fxrstor64 (%0)" : : "r"(saved) : "memory");
+}
+
+void hs_restart_if_due(const ucontext_t *context)
+{
+	const greg_t *registers = context->uc_mcontext.gregs;
+	const uint8_t *code = (const uint8_t *)registers[REG_RIP];
+
+	if (registers[REG_RAX] != SYS_restart_syscall || code[0] != 0x0f || code[1] != 0x05)
+		return;
+
+	struct parcel *parcel = (struct parcel *)(registers[REG_RSP] - RED_ZONE) - 1;
+
+	/* First, since they include the keys that may protect the program's stack. */
+	restore_vectors(context->uc_mcontext.fpregs);
+	for (int i = 0; i < GENERAL; i++)
+		parcel->general[i] = registers[i];
+	parcel->flags = registers[REG_EFL];
+	parcel->address = registers[REG_RIP];
+	parcel->mask = context->uc_sigmask.__val[0];
+	hs_unpack(parcel);
+}

@@ -11,6 +11,7 @@ import sys
 
 from benchmarks.threads import catalogue
 from benchmarks.threads import cells
+from benchmarks.threads import targets
 
 _Cells = dict[cells.Key, cells.Cell]
 _Table = Iterator[list[object]]
@@ -81,7 +82,9 @@ def _wake_ups(measured: _Cells) -> _Table:
 def write(directory: pathlib.Path) -> None:
     measured = cells.medians(directory / "cells.csv")
     tables = {f"times-{n}": _times(measured, n) for n in catalogue.NEIGHBOURS}
-    for name, table in {**tables, "wake-ups": _wake_ups(measured)}.items():
+    tables["wake-ups"] = _wake_ups(measured)
+    tables["targets"] = targets.table(measured)
+    for name, table in tables.items():
         path = directory / f"{name}.csv"
         with path.open("w", newline="", encoding="utf-8") as file:
             csv.writer(file, lineterminator="\n").writerows(table)

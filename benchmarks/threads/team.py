@@ -15,7 +15,8 @@ from benchmarks.threads import cells
 
 #: Long enough for the runtime to find the loops.
 _FIRST_S = 0.15
-_WARM_UP_PART = 0.5
+#: A longer one lets the runtime learn what the neighbours leave it.
+_WARM_UP_S, _LEARNING_S = 0.02, 0.1
 
 
 class _Counts(NamedTuple):
@@ -94,7 +95,7 @@ class Team:
         length_s: float,
     ) -> cells.Cell:
         self._place(workload.name, peer, neighbours)
-        self._run(_WARM_UP_PART * length_s)
+        self._run(_WARM_UP_S if peer.guest.threads == "off" else _LEARNING_S)
         before = list(map(_counts, self._members))
         start = self._totals()
         step_us, p99_us, wake_us, *_ = self._run(length_s)

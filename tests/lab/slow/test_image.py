@@ -20,6 +20,7 @@ from tests.lab.slow import built_image
 
 DEB = f"{built_image.FIXTURES}/hybrid-sync.deb"
 BOOT_S = 1200
+_THREADS_SLEEP = ["omp_wait_policy=passive"]
 
 _REPORT = """#!/bin/sh
 exec >/dev/console 2>&1
@@ -30,6 +31,10 @@ echo seen end: all
 """
 _LOOK = f"""
 status boot
+openmp() {{ grep ^OMP_WAIT_POLICY | tr A-Z a-z | say "$1"; }}
+env | openmp service
+su - root -c env | openmp login
+journalctl -b -u hybrid-sync.service | grep cannot | say errors
 say haltpoll </sys/module/haltpoll/parameters/guest_halt_poll_ns
 find /usr/bin /usr/lib/gcc ! -type d |
     grep -E 'gcc|/(cc1|cmake|make|ld)$' | say compiler
@@ -42,6 +47,7 @@ LD_DEBUG=libs $job 2>&1 | grep 'calling init.*libcuda' | say loaded
 
 dpkg --remove hybrid-sync
 $job | say removed
+{{ cat /etc/environment; systemctl show-environment; }} | openmp left
 find /etc /run /usr/bin /usr/lib /var/lib -name '*hybrid-sync*' | say left
 """
 # The image as if it had been built without the element.
@@ -121,6 +127,7 @@ class ImageTest(testtools.TestCase):
     def assert_works(self, seen):
         self.assertIn("no CUDA driver", seen["boot"][0])
         self.assertNotIn("compiler", seen)
+        self.assertNotIn("errors", seen)
         self.assertIn("hybrid-sync/libcuda.so.1", seen["loaded"][0])
         self.assertIn("steps=", seen["removed"][0])
         self.assertNotIn("left", seen)
@@ -132,6 +139,8 @@ class ImageTest(testtools.TestCase):
             "policy: poll-then-block (from the flavor)", seen["boot"]
         )
         self.assertEqual(["0"], seen["haltpoll"])
+        self.assertEqual(_THREADS_SLEEP, seen["service"])
+        self.assertEqual(_THREADS_SLEEP, seen["login"])
 
     def test_on_a_stock_cloud(self):
         seen = self.boot("roomy", "stock", _LOOK)
@@ -141,6 +150,7 @@ class ImageTest(testtools.TestCase):
             seen["boot"],
         )
         self.assertEqual(["200000"], seen["haltpoll"])
+        self.assertFalse(seen.keys() & {"service", "login"})
 
     def test_vendor_data_adds_the_runtime(self):
         # diskimage-builder empties the logs, so its own install is not there.
@@ -148,6 +158,7 @@ class ImageTest(testtools.TestCase):
         script = f"{count} | say times{_LOOK}"
         seen = self.boot("roomy-policy", "vendor", script, _WITHOUT_RUNTIME)
         self.assertEqual(["1"], seen["times"])
+        self.assertEqual(_THREADS_SLEEP, seen["login"])
         self.assert_works(seen)
         self.assertIn(
             "policy: poll-then-block (from the flavor)", seen["boot"]

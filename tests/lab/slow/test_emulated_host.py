@@ -102,7 +102,7 @@ class EmulatedHostTest(base.TestCase):
 
         def results():
             log = self.compute.get_server_console_output(job.uuid)["output"]
-            return re.findall(r"factorial: (\w+)\r", log)
+            return re.findall(r"factorial: (\w+)\n", log)
 
         self.assert_eventually([f"{math.factorial(10):#010x}"], results)
         self.assert_enforced()

@@ -39,11 +39,6 @@ static int count_within(const struct hs_waits *waits, int64_t least_ns, int64_t 
 	return count;
 }
 
-static int64_t margin_of(const struct hs_manner *manner)
-{
-	return manner->is_thrifty ? 0 : manner->margin_ns;
-}
-
 static int64_t lead_of(const struct hs_manner *manner)
 {
 	return manner->is_thrifty ? manner->delay_ns / 2
@@ -54,11 +49,11 @@ static struct outlook look_ahead(const struct hs_waits *waits, int64_t waited_ns
 				 const struct hs_manner *manner)
 {
 	const int64_t short_ns = manner->is_thrifty ? THRIFTY_SHORT_NS : SHORT_NS;
-	const int64_t tail_ns = TAIL_NS + margin_of(manner);
+	const int64_t tail_ns = TAIL_NS + manner->margin_ns;
 	struct outlook outlook = {waits->count < QUORUM ? short_ns : HS_NAPS_BRIEF_NS, HS_NEVER,
 				  HS_NEVER};
 
-	outlook.poll_until_ns += margin_of(manner) / 2;
+	outlook.poll_until_ns += manner->margin_ns / 2;
 	for (int i = 0; i < remembered(waits); i++) {
 		const int64_t length_ns = waits->lengths_ns[i];
 		const int64_t close_ns = tail_ns + (manner->is_thrifty ? 0 : length_ns / 64);
@@ -112,6 +107,18 @@ struct hs_nap hs_nap_next(const struct hs_waits *waits, int64_t waited_ns,
 	if (quiet_until_ns < waited_ns + look_ns + look_ns / 2)
 		return (struct hs_nap){quiet_until_ns, HS_NAP_FORESEEN, aim_ns};
 	return (struct hs_nap){waited_ns + look_ns, HS_NAP_FORESEEN, waited_ns + look_ns};
+}
+
+int64_t hs_waits_usual_ns(const struct hs_waits *waits)
+{
+	for (int i = 0; i < remembered(waits); i++) {
+		const int64_t length_ns = waits->lengths_ns[i], close_ns = SHORT_NS + length_ns / 8;
+
+		if (count_within(waits, length_ns - close_ns, length_ns + close_ns) >
+		    HS_NAPS_REMEMBERED / 2)
+			return length_ns;
+	}
+	return HS_NEVER;
 }
 
 static void remember(struct hs_waits *waits, int64_t length_ns)

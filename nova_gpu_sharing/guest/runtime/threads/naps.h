@@ -25,8 +25,9 @@ struct hs_waits {
 struct hs_manner {
 	/* How late a sleep usually ends. */
 	int64_t delay_ns;
-	/* From the budget: polling to add on each side of a likely end, or none to spare. */
+	/* Polling to add on each side of a likely end. */
 	int64_t margin_ns;
+	/* To poll less and nap for longer, at the price of being late. */
 	bool is_thrifty;
 };
 
@@ -41,6 +42,9 @@ struct hs_nap {
 
 struct hs_nap hs_nap_next(const struct hs_waits *waits, int64_t waited_ns,
 			  const struct hs_manner *manner);
+
+/* The length that most waits have had, or HS_NEVER. */
+int64_t hs_waits_usual_ns(const struct hs_waits *waits);
 
 /* A wait was seen to end. */
 void hs_waits_add(struct hs_waits *waits, int64_t length_ns);

@@ -119,9 +119,10 @@ void hs_wait_begin(uintptr_t place, enum hs_wait_proof proof)
 	own.began_ns = own.woke_ns = 0;
 }
 
-static void sleep_through(struct hs_nap nap, int64_t now_ns)
+static void sleep_through(struct hs_nap nap, int64_t now_ns, int64_t waited_ns)
 {
-	const int64_t alarm_ns = own.began_ns + nap.until_ns;
+	/* Not from the beginning, which a wait in a signal handler may just have moved. */
+	const int64_t alarm_ns = now_ns + nap.until_ns - waited_ns;
 	struct group *ours = group();
 
 	ours->sleepers++;
@@ -151,10 +152,12 @@ static int64_t allowance_ns(bool is_thrifty)
 static bool decide(int64_t now_ns)
 {
 	const int64_t waited_ns = now_ns - own.began_ns;
+	const bool is_thrifty = hs_budget_is_thrifty(&budget, now_ns);
+	/* Ranks cannot wake each other, so longer naps would add up. They only lose the margin. */
 	const struct hs_manner manner = {
 		.delay_ns = hs_wake_delay_ns(&own.wake_model, HS_MS),
-		.margin_ns = hs_budget_margin_ns(&budget),
-		.is_thrifty = hs_budget_is_thrifty(&budget, now_ns),
+		.margin_ns = is_thrifty ? 0 : hs_budget_margin_ns(&budget),
+		.is_thrifty = is_thrifty && own.proof != HS_WAIT_PRESUMED,
 	};
 
 	if (waited_ns > allowance_ns(manner.is_thrifty)) {
@@ -168,7 +171,7 @@ static bool decide(int64_t now_ns)
 		own.poll_until_ns = own.began_ns + nap.until_ns;
 		return false;
 	}
-	sleep_through(nap, now_ns);
+	sleep_through(nap, now_ns, waited_ns);
 	return true;
 }
 
@@ -231,6 +234,10 @@ void hs_wait_end(int64_t ended_ns)
 	own.total_ns += length_ns;
 	if (length_ns < HS_NAPS_BRIEF_NS || ran_out)
 		return;
+	/* That is how the stall of another rank shows. */
+	if (own.proof == HS_WAIT_PRESUMED && length_ns > hs_waits_usual_ns(&history()->waits))
+		hs_budget_note_delay(&budget, began_ns + hs_waits_usual_ns(&history()->waits),
+				     ended_ns);
 	hs_limit_learn(&history()->limit, length_ns, own.spun_ns);
 	if (own.woke_ns && ended_ns < own.woke_ns + 2 * GLANCE_NS)
 		was_late = end_overslept(began_ns);

@@ -122,9 +122,19 @@ TEST(a_margin_buys_punctuality_and_thrift_gives_it_up)
 	manner.margin_ns = 100 * HS_US;
 	waits = steady;
 	CHECK_EQUAL(wait_for(&waits, 900 * HS_US).late_ns, 0);
-	manner.is_thrifty = true;
+	manner = (struct hs_manner){.delay_ns = DELAY_NS, .is_thrifty = true};
 	waits = steady;
 	CHECK_WITHIN(wait_for(&waits, HS_MS).polled_ns, 0, LEAD_NS);
+}
+
+TEST(only_steady_waits_have_a_usual_length)
+{
+	struct hs_waits waits = used_to(500 * HS_US, 520 * HS_US);
+
+	hs_waits_add(&waits, 5 * HS_MS);
+	CHECK_WITHIN(hs_waits_usual_ns(&waits), 490 * HS_US, 520 * HS_US);
+	waits = used_to(500 * HS_US, 5 * HS_MS);
+	CHECK_EQUAL(hs_waits_usual_ns(&waits), HS_NEVER);
 }
 
 TEST(every_plan_moves_on_and_looks_often_enough)

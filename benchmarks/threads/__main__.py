@@ -30,17 +30,30 @@ def _parse() -> argparse.Namespace:
     add("out", type=pathlib.Path, help="directory for the results")
     add("--workloads", nargs="+", default=["*"], help="names or patterns")
     add("--peers", nargs="+", default=["*"], help="names or patterns")
-    add("--threads", nargs="+", type=int, default=catalogue.THREADS)
+    add(
+        "--threads",
+        nargs="+",
+        type=int,
+        default=catalogue.THREADS,
+        choices=catalogue.THREADS,
+    )
+    add(
+        "--neighbours",
+        nargs="+",
+        type=int,
+        default=catalogue.NEIGHBOURS,
+        choices=catalogue.NEIGHBOURS,
+    )
     add("--rounds", type=int, default=3, help="for judged cells")
-    add("--other-rounds", type=int, default=1)
-    add("--cell-seconds", type=float, default=0.2)
+    add("--other-rounds", type=int, default=1, help="for the rest")
+    add("--cell-seconds", type=float, default=0.15)
     add("--cgroup", type=pathlib.Path, default="/sys/fs/cgroup")
     args = parser.parse_args()
-    if not set(args.threads) <= set(catalogue.THREADS):
-        parser.error(f"--threads: choose among {catalogue.THREADS}")
     if max(args.threads) > (cpus := len(os.sched_getaffinity(0))):
         parser.error(f"--threads: there are only {cpus} CPUs; ask for fewer")
-    args.is_whole = args.workloads == args.peers == ["*"]
+    args.is_whole = args.workloads == args.peers == ["*"] and set(
+        args.neighbours
+    ) == set(catalogue.NEIGHBOURS)
     args.workloads = choosing.choose(catalogue.WORKLOADS, args.workloads)
     args.peers = choosing.choose(catalogue.PEERS, args.peers)
     return args
@@ -55,7 +68,7 @@ def _measure_on(
         (workload, neighbours, peer)
         for workload, neighbours, turn, peer in itertools.product(
             args.workloads,
-            catalogue.NEIGHBOURS,
+            args.neighbours,
             range(args.rounds),
             args.peers,
         )
@@ -67,12 +80,12 @@ def _measure_on(
     keys = {
         (w, peer): (
             bool(peer.guest.policy) and peer.planned,
-            *programs.command(host, built, w, peer.guest),
+            tuple(programs.command(host, built, w, peer.guest)),
         )
         for w, peer in dict.fromkeys((w, peer) for w, _, peer in plan)
     }
     teams = {
-        key: team.Team(host, list(key[1:]))
+        key: team.Team(host, list(key[1]))
         for key in dict.fromkeys(keys.values())
     }
     for each in teams.values():

@@ -59,11 +59,11 @@ def table(measured: _Cells) -> Iterator[list[object]]:
             )
         fair = 100 * count / (count + 1)
         yield _row(
-            f"The job leaves {fair:.0f}% of the cores, {beside}",
+            f"Neighbours get {fair:.0f}% of the cores, {beside}",
             {
                 _case(key): (
-                    f"{100 - cell.cpu_percent:.1f}%",
-                    100 - cell.cpu_percent >= fair,
+                    f"{cell.neighbours_percent:.2f}%",
+                    cell.neighbours_percent >= fair,
                 )
                 for key, cell in ours(count).items()
             },

@@ -23,6 +23,8 @@ group = "root"
 security_driver = "none"
 remember_owner = 0
 namespaces = []
+# sudo forbids core files, and root in a container cannot allow them again.
+max_core = 0
 cgroup_controllers = ["cpu", "cpuacct", "cpuset"]
 migration_address = "{address}"
 """

@@ -60,7 +60,8 @@ class Server:
         def reached() -> bool:
             server = self.show()
             if server.status == "ERROR" != status:
-                raise errors.LabError(f"{server.name} failed: {server.fault}")
+                causes = self._spawn_errors() or [server.fault]
+                raise errors.LabError(f"{server.name} failed: {causes[-1]}")
             return bool(server.status == status and not server.task_state)
 
         waiting.until(reached, f"server {self.uuid} to be {status}", 600)
@@ -78,6 +79,14 @@ class Server:
         terminal = console.Console(xml.find("devices/console").get("tty"))
         terminal.wait_for_boot()
         return terminal
+
+    def _spawn_errors(self) -> list[str]:
+        """The API says only that no host is left to try."""
+        logs = "".join(
+            each.box.log("nova-compute").read_text(errors="replace")
+            for each in self.lab.hosts.values()
+        )
+        return re.findall(rf"{self.uuid}\] (Instance failed to spawn.*)", logs)
 
 
 def delete(servers: Collection[Server]) -> None:

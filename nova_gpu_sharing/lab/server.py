@@ -2,6 +2,7 @@
 """A Nova server of the lab, seen through the API and from its host."""
 
 from collections.abc import Collection
+import re
 from typing import Any
 
 from lxml import etree

@@ -111,6 +111,8 @@ class DevstackTest(testtools.TestCase):
         return self.copy.sh(
             f"cd /; env -i HOME=/root PATH={layout.BIN}:/usr/sbin:/usr/bin "
             "PIP_NO_INDEX=1 PIP_NO_BUILD_ISOLATION=0 "
+            # stack.sh installs it; mawk silently merges none of local.conf.
+            "CONFIG_AWK_CMD=gawk "
             f"{REPOSITORY}/tests/lab/slow/devstack_phases.sh {script}"
         )
 

@@ -50,7 +50,7 @@ target_link_options(driver-placeholder PRIVATE LINKER:-soname,${driver_link})
 add_library(runtime MODULE
   hooks/capture.c hooks/driver.c hooks/flag.c hooks/host_function.c
   hooks/implicit.c hooks/launch.c hooks/probe.c hooks/query.c hooks/wait.c
-  hooks/work.c hooks/wrappers.c os/sleep.c
+  hooks/work.c hooks/wrappers.c
   record/steps.c record/stopwatch.c record/writer.c)
 add_dependencies(runtime driver-placeholder)
 target_link_libraries(runtime PRIVATE
@@ -84,5 +84,6 @@ if(HYBRID_SYNC_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+add_subdirectory(fair)
 add_subdirectory(threads)
 include(packaging/packaging.cmake)

@@ -12,11 +12,12 @@ static const struct command {
 	const char *arguments;
 	const char *summary;
 } commands[] = {
-	{"run", hs_run, " [--policy POLICY] -- COMMAND [ARGUMENT...]",
+	{"run", hs_run,
+	 " [--policy POLICY] [--weight W] [--gpu-memory SIZE] -- COMMAND [ARGUMENT...]",
 	 "Run a CUDA program so that it sleeps while it waits for the GPU."},
-	{"report", hs_report, " [--policy POLICY] [--timeline FILE] -- COMMAND [ARGUMENT...]",
+	{"report", hs_report, " [the options of run] [--timeline FILE] -- COMMAND [ARGUMENT...]",
 	 "Run it likewise, then say what it waited for and what to change."},
-	{"status", hs_status, "", "Say what is in force, and why."},
+	{"status", hs_status, "", "Say what is in force and why, and how jobs share each GPU."},
 	{"read-flavor", hs_read_flavor, "", "Publish the flavor's settings to all users (root)."},
 	{"set-environment", hs_set_environment, "",
 	 "On a latency flavor, make every program's thread pools sleep (root)."},
@@ -34,7 +35,9 @@ static int help(void)
 	     "Without --policy it comes from " HS_POLICY_VARIABLE ", then " HS_CONFIG_FILE ",\n"
 	     "then the flavor. " HS_DISABLE_VARIABLE
 	     "=1 turns the runtime off.\n" HS_THREADS_VARIABLE
-	     " says which spinning threads sleep: " HS_THREADS_CHOICES ".");
+	     " says which spinning threads sleep: " HS_THREADS_CHOICES ".\n"
+	     "\nJobs that want the same GPU get its time in proportion to W, from 0.01 to 1000.\n"
+	     "SIZE, such as 512M or 1.5G, caps the job's memory on each GPU.");
 	return 0;
 }
 

@@ -10,18 +10,12 @@
 #include <unistd.h>
 
 #include "cli/stand_in.h"
+#include "fair/command.h"
 #include "os/log.h"
 #include "policy/hash.h"
 #include "settings/settings.h"
 
 #define SEARCH_PATH "LD_LIBRARY_PATH"
-
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-	while (*text)
-		hash = hs_hash(hash, (unsigned char)*text++);
-	return hash;
-}
 
 /* Whoever can write there chooses the code that the program runs. */
 static bool is_ours_alone(const char *directory)
@@ -36,7 +30,7 @@ static bool is_ours_alone(const char *directory)
 static bool stand_in_under(const char *parent, const char *driver, struct hs_path *directory)
 {
 	const struct hs_path base = hs_path("%s/hybrid-sync-%u", parent, geteuid());
-	const uint64_t name = hash_text(hash_text(0, hs_runtime_path().text), driver);
+	const uint64_t name = hs_hash_text(hs_hash_text(0, hs_runtime_path().text), driver);
 
 	*directory = hs_path("%s/%016" PRIx64, base.text, name);
 	/* The loader splits its search path at the first two, and expands the third. */
@@ -127,6 +121,12 @@ char **hs_program_options(char **arguments, const char **timeline)
 		if ((value = take_value(&arguments, "--policy"))) {
 			if (!set_policy(value))
 				return NULL;
+		} else if ((value = take_value(&arguments, "--weight"))) {
+			if (!hs_fair_set_option(HS_WEIGHT, value))
+				return NULL;
+		} else if ((value = take_value(&arguments, "--gpu-memory"))) {
+			if (!hs_fair_set_option(HS_GPU_MEMORY, value))
+				return NULL;
 		} else if (timeline && (value = take_value(&arguments, "--timeline"))) {
 			*timeline = value;
 		} else {
@@ -136,7 +136,7 @@ char **hs_program_options(char **arguments, const char **timeline)
 	}
 	arguments += *arguments && !strcmp(*arguments, "--");
 	if (*arguments)
-		return arguments;
+		return hs_fair_name_job() ? arguments : NULL;
 	hs_log("no program given; end the line with '-- COMMAND'");
 	return NULL;
 }

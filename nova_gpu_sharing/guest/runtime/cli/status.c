@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/stand_in.h"
+#include "fair/command.h"
 #include "settings/settings.h"
 #include "threads/command.h"
 
@@ -50,5 +51,6 @@ int hs_status(char **arguments)
 	}
 	printf("driver: %s\n", library.found ? library.driver.text : "none");
 	hs_threads_print_status(&settings);
+	hs_fair_print_status();
 	return 0;
 }

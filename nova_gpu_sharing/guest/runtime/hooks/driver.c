@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 
+#include "fair/gpu.h"
 #include "record/writer.h"
 #include "settings/settings.h"
 
@@ -28,13 +29,15 @@ __attribute__((constructor)) static void load(void)
 #define USE(name, ...) hs_driver.name = driver ? dlsym(driver, #name) : NULL;
 #define HOOK_FORM USE
 #include "hooks/calls.def"
-	/* The calls that an old driver lacks are not the program's errors. */
-	dlerror();
 
 	hs_policy = settings.disabled ? HS_SPIN : settings.policy;
-	if (!settings.disabled)
+	if (!settings.disabled) {
 		hs_recording_open();
-	hs_active = hs_policy != HS_SPIN || hs_recording;
+		hs_share_start();
+	}
+	hs_active = hs_policy != HS_SPIN || hs_recording || hs_has_share;
+	/* The calls that an old driver lacks are not the program's errors. */
+	dlerror();
 	hs_loaded = true;
 	errno = saved_errno;
 }

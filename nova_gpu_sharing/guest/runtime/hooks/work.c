@@ -57,6 +57,11 @@ uint64_t hs_work_launched(uint64_t what, uint64_t size)
 	return ++own->launches;
 }
 
+void hs_work_paused(int64_t length_ns)
+{
+	batch.work.launched_ns += length_ns;
+}
+
 uint64_t hs_work_calls(void)
 {
 	return batch.calls;

@@ -17,6 +17,9 @@ struct hs_work {
 /* Returns how many launches the thread has made since its last wait. */
 uint64_t hs_work_launched(uint64_t what, uint64_t size);
 
+/* The thread has been kept from launching, which is no part of the time of its work. */
+void hs_work_paused(int64_t length_ns);
+
 /* How many launches and waits the thread has ever made. */
 uint64_t hs_work_calls(void);
 

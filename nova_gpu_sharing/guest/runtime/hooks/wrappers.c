@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Turns each row of calls.def into a wrapper, an export and an entry of the resolver. */
+#include "fair/gpu.h"
+#include "fair/memory/cap.h"
+#include "fair/turn.h"
 #include "hooks/capture.h"
 #include "hooks/copy.h"
 #include "hooks/host_function.h"
@@ -42,7 +45,7 @@ static enum hs_activity activity_of(struct hs_target target)
 #define ON_STREAM(stream) ((struct hs_target){HS_STREAM, STREAM(stream)})
 #define ON_EVENT(event) ((struct hs_target){HS_EVENT, event})
 #define ON_CONTEXT(context) ((struct hs_target){HS_CONTEXT, context})
-#define THIS_CALL ((uintptr_t)__func__)
+#define THIS_CALL ((uintptr_t) __func__)
 #define BYTES_OF(copy) (copy ? copy->WidthInBytes * copy->Height : 0)
 #define END_OF(copy, end) \
 	hs_described_type(copy->end##MemoryType, copy->end##Host, copy->end##Device)
@@ -57,50 +60,67 @@ static enum hs_activity activity_of(struct hs_target target)
 		*function = hook_for(*function);  \
 	}
 
-#define LAUNCH(call, stream, what, size)                                                      \
+#define ENQUEUE(call, stream, what, size)                                                     \
 	const int64_t started_ns = hs_launch_before(STREAM(stream), (uintptr_t)(what), size); \
 	result = call;                                                                        \
 	if (started_ns && result == CUDA_SUCCESS) {                                           \
 		hs_launch_after(ON_STREAM(stream), started_ns);                               \
 	}
 
+#define LAUNCH(call, stream, what, size)                                       \
+	struct hs_turn turn;                                                   \
+	hs_turn_before_launch(&turn, STREAM(stream), (uintptr_t)(what), size); \
+	ENQUEUE(call, stream, what, size);                                     \
+	hs_turn_after_launch(&turn, STREAM(stream), result)
+
 #define RECORD(call, event, stream)                   \
 	if (hs_recording)                             \
 		hs_step_event(event, STREAM(stream)); \
 	result = call;                                \
+	hs_turn_recorded(event, STREAM(stream));      \
 	hs_work_recorded(event)
 
-#define WAIT(call, target)                                        \
-	struct hs_wait wait;                                      \
-	if (hs_recording)                                         \
-		hs_step_wait_begin(activity_of(target), &target); \
-	hs_wait_before(&wait, target, HS_NEVER);                  \
-	result = wait.answered ? wait.result : call;              \
-	hs_wait_after(&wait);                                     \
-	if (hs_recording) {                                       \
-		hs_step_wait_end();                               \
+#define WAIT(call, target)                                                     \
+	struct hs_turn turn;                                                   \
+	struct hs_wait wait;                                                   \
+	if (hs_recording)                                                      \
+		hs_step_wait_begin(activity_of(target), &target);              \
+	hs_turn_before_wait(&turn);                                            \
+	hs_wait_before(&wait, target, HS_NEVER);                               \
+	result = wait.answered ? wait.result : call;                           \
+	hs_wait_after(&wait);                                                  \
+	hs_turn_after_wait(&turn, result == CUDA_SUCCESS ? &target : NULL, 0); \
+	if (hs_recording) {                                                    \
+		hs_step_wait_end();                                            \
 	}
 
 #define HOST_FUNCTION(call, stream, function, data) \
 	result = hs_launch_host_function(STREAM(stream), function, data)
 
-#define QUERY(call, target)      \
-	hs_query_before(target); \
-	result = call;           \
+#define QUERY(call, target)              \
+	hs_query_before(target);         \
+	result = call;                   \
+	hs_turn_queried(target, result); \
 	hs_query_after(target, result)
 
 #define MAY_WAIT(call, target, bytes, variant)                                           \
+	struct hs_turn turn;                                                             \
+	hs_turn_before_wait(&turn);                                                      \
 	struct hs_implicit implicit;                                                     \
 	hs_implicit_before(&implicit, target, hs_hash(THIS_CALL << 16, variant), bytes); \
 	result = call;                                                                   \
-	hs_implicit_after(&implicit, result)
+	hs_implicit_after(&implicit, result);                                            \
+	hs_turn_after_wait(&turn, NULL, bytes)
 
-#define ASYNC_COPY(call, stream, bytes, both_ends)              \
-	const unsigned int ends = both_ends;                    \
-	if (hs_has_pageable_end(ends)) {                        \
-		MAY_WAIT(call, ON_STREAM(stream), bytes, ends); \
-	} else {                                                \
-		LAUNCH(call, stream, THIS_CALL, bytes);         \
+/* A copy to or from the host has an engine of its own, and needs no turn. */
+#define ASYNC_COPY(call, stream, bytes, both_ends)                                     \
+	const unsigned int ends = both_ends;                                           \
+	if (hs_has_pageable_end(ends)) {                                               \
+		MAY_WAIT(call, ON_STREAM(stream), bytes, ends);                        \
+	} else if (ends == hs_copy_ends(CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_DEVICE)) { \
+		LAUNCH(call, stream, THIS_CALL, bytes);                                \
+	} else {                                                                       \
+		ENQUEUE(call, stream, THIS_CALL, bytes);                               \
 	}
 
 #define BEGIN_CAPTURE(call, unused)   \
@@ -117,6 +137,39 @@ static enum hs_activity activity_of(struct hs_target target)
 	if (was_capturing && !hs_stream_is_capturing(STREAM(stream))) {    \
 		hs_capture_end();                                          \
 	}
+
+/* The memory cap. A job with no share of its own keeps no accounts. */
+#define ALLOCATE(call, what, handle)             \
+	if (!hs_has_share)                       \
+		return call;                     \
+	const struct hs_entry claim = what;      \
+	if (!hs_cap_reserve(&claim))             \
+		return CUDA_ERROR_OUT_OF_MEMORY; \
+	result = call;                           \
+	hs_cap_allocated(claim, result, result == CUDA_SUCCESS ? (uint64_t)*handle : 0)
+
+#define FREE(call, withdrawal, kind, ...)                              \
+	struct hs_entry *withdrawn = hs_has_share ? withdrawal : NULL; \
+	kind(call, __VA_ARGS__);                                       \
+	if (withdrawn) {                                               \
+		hs_cap_freed(withdrawn, result);                       \
+	}
+#define ITS(kind, handle) hs_cap_withdraw(kind, (uint64_t)handle)
+
+#define NOTE(call, action)                            \
+	result = call;                                \
+	if (hs_has_share && result == CUDA_SUCCESS) { \
+		action;                               \
+	}
+
+#define END_CONTEXT(call, context) \
+	hs_gpu_forget_contexts();  \
+	NOTE(call, hs_cap_context_destroyed(context))
+
+#define END_PRIMARY(call, device, is_sure)                                          \
+	const CUcontext context = hs_has_share ? hs_primary_context(device) : NULL; \
+	NOTE(call,                                                                  \
+	     hs_cap_context_destroyed(is_sure || !hs_primary_context(device) ? context : NULL))
 
 #define USE(...)
 #define HOOK_FORM(name, is_per_thread, version, parameters, arguments, kind, ...) \

@@ -19,6 +19,11 @@ static inline int64_t hs_max(int64_t a, int64_t b)
 	return a > b ? a : b;
 }
 
+static inline int64_t hs_clamp(int64_t value, int64_t least, int64_t most)
+{
+	return hs_min(hs_max(value, least), most);
+}
+
 static inline struct timespec hs_timespec(int64_t ns)
 {
 	return (struct timespec){ns / HS_SECOND, ns % HS_SECOND};

@@ -12,3 +12,7 @@ void hs_sleep_until(int64_t until_ns, atomic_uint *alarm);
 
 /* Wake every thread that sleeps on an alarm, after making it non-zero. */
 void hs_sleep_interrupt(atomic_uint *alarm);
+
+/* The same, for an alarm in memory that processes share. */
+void hs_sleep_shared_until(int64_t until_ns, atomic_uint *alarm);
+void hs_sleep_shared_interrupt(atomic_uint *alarm);

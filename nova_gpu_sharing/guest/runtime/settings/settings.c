@@ -23,7 +23,7 @@ static const char *const threads_names[] = {
 	[HS_THREADS_ALL] = "all",
 };
 
-static const char *const config_keys[] = {"policy", "threads"};
+static const char *const config_keys[] = {"policy", "threads", "weight", "gpu-memory", "slice"};
 
 /* False and true by turns. */
 static const char *const switch_names[] = {"0", "1", "no", "yes", "false", "true", "off", "on"};
@@ -62,6 +62,15 @@ static bool read_variable(const char *name, char value[HS_VALUE_SIZE])
 	return *value;
 }
 
+static bool is_known(const char *name)
+{
+	for (size_t i = 0; i < COUNT(config_keys); i++)
+		if (hs_text_is_key(name, config_keys[i]))
+			return true;
+	/* A heading, which is for share.c to judge. */
+	return *name == '[';
+}
+
 /* The last line wins. A flavor may hold keys that a later release defines. */
 static bool read_file(const char *path, const char *wanted, bool strict, char found[HS_VALUE_SIZE])
 {
@@ -77,9 +86,9 @@ static bool read_file(const char *path, const char *wanted, bool strict, char fo
 			continue;
 		if (!strcmp(key, wanted))
 			strcpy(found, value);
-		else if (strict && index_in(config_keys, COUNT(config_keys), key) < 0)
-			hs_log("%s: ignoring the unknown setting '%s'; write 'policy = VALUE' or "
-			       "'threads = VALUE'",
+		else if (strict && !is_known(key))
+			hs_log("%s: ignoring the unknown setting '%s'; write 'policy = VALUE', or "
+			       "likewise threads, weight, gpu-memory or slice",
 			       path, key);
 	}
 	free(line);

@@ -20,6 +20,13 @@ void hs_text_clean(char value[HS_VALUE_SIZE], const char *text, size_t length)
 	value[length] = '\0';
 }
 
+bool hs_text_is_key(const char *name, const char *key)
+{
+	while (*key && (*name == *key || (*key == '-' && (*name == '_' || *name == ' '))))
+		name++, key++;
+	return !*name && !*key;
+}
+
 bool hs_text_split(const char *line, char key[HS_VALUE_SIZE], char value[HS_VALUE_SIZE])
 {
 	if (!strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))

@@ -10,7 +10,6 @@
 
 #define PER_THREAD(stream) ((stream) ? (stream) : CU_STREAM_PER_THREAD)
 
-static char device_memory[1 << 20], pinned_memory[1 << 20];
 static CUdeviceptr registered;
 static CUcontext registrar;
 
@@ -120,37 +119,12 @@ CUresult cuEventSynchronize(CUevent event)
 	return refusal ? refusal : sim_wait(event->end_ns, event->flags & CU_EVENT_BLOCKING_SYNC);
 }
 
-/* Every allocation of a kind is the same memory. */
-CUresult cuMemAlloc_v2(CUdeviceptr *memory, size_t bytes)
-{
-	*memory = (uintptr_t)device_memory;
-	return bytes <= sizeof(device_memory) ? CUDA_SUCCESS : SIM_INVALID_VALUE;
-}
-
-CUresult cuMemAllocHost_v2(void **memory, size_t bytes)
-{
-	*memory = pinned_memory;
-	return bytes <= sizeof(pinned_memory) ? CUDA_SUCCESS : SIM_INVALID_VALUE;
-}
-
-CUresult cuMemFree_v2(CUdeviceptr memory)
-{
-	return memory ? cuCtxSynchronize() : CUDA_SUCCESS;
-}
-
-static unsigned int type_of(uintptr_t pointer)
-{
-	if (pointer - (uintptr_t)device_memory < sizeof(device_memory))
-		return CU_MEMORYTYPE_DEVICE;
-	return pointer - (uintptr_t)pinned_memory < sizeof(pinned_memory) ? CU_MEMORYTYPE_HOST : 0;
-}
-
 CUresult cuPointerGetAttributes(unsigned int count, CUpointer_attribute *attributes, void **values,
 				CUdeviceptr pointer)
 {
 	for (unsigned int i = 0; i < count; i++) {
 		if (attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
-			*(unsigned int *)values[i] = type_of(pointer);
+			*(unsigned int *)values[i] = sim_type_of(pointer);
 		else if (attributes[i] == CU_POINTER_ATTRIBUTE_CONTEXT)
 			*(CUcontext *)values[i] = pointer == registered ? registrar : NULL;
 		else
@@ -189,13 +163,13 @@ CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t bytes)
 
 CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t bytes, CUstream stream)
 {
-	return copy(to, (void *)from, bytes, stream, !type_of((uintptr_t)to));
+	return copy(to, (void *)from, bytes, stream, !sim_type_of((uintptr_t)to));
 }
 
 CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t bytes, CUstream stream)
 {
 	return copy((void *)to, from, bytes, stream,
-		    !type_of((uintptr_t)from) && bytes > SIM_STAGING_BYTES);
+		    !sim_type_of((uintptr_t)from) && bytes > SIM_STAGING_BYTES);
 }
 
 /* As in the real driver, a name stands for its newest form that the caller knows. */
@@ -207,7 +181,7 @@ static void *resolve(const char *symbol, int version, cuuint64_t flags)
 	void *function = NULL, *self;
 	Dl_info info;
 
-	dladdr(device_memory, &info);
+	dladdr(&registered, &info);
 	self = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
 	for (int i = too_new			      ? 3
 		     : flags & SIM_PER_THREAD_STREAMS ? 0

@@ -49,9 +49,46 @@ CUresult cuStreamCreate(CUstream *stream, unsigned int flags)
 
 CUresult cuCtxCreate_v2(CUcontext *context, unsigned int flags, int device)
 {
-	(void)device;
 	current_context = *context = calloc(1, sizeof(**context));
+	current_context->device = device;
 	return cuStreamCreate(&current_context->legacy_stream, flags);
+}
+
+CUresult cuCtxGetDevice(CUdevice *device)
+{
+	*device = current_context->device;
+	return CUDA_SUCCESS;
+}
+
+/* Contexts are never really destroyed, and only device 0 has a primary one. */
+CUresult cuCtxDestroy_v2(CUcontext context)
+{
+	if (current_context == context)
+		current_context = &primary_context;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned int *flags, int *active)
+{
+	*flags = 0;
+	*active = !device;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
+{
+	*context = &primary_context;
+	return device ? SIM_INVALID_VALUE : CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device)
+{
+	return device ? SIM_INVALID_VALUE : CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxReset_v2(CUdevice device)
+{
+	return cuDevicePrimaryCtxRelease_v2(device);
 }
 
 CUresult cuInit(unsigned int flags)
@@ -158,7 +195,8 @@ CUresult sim_enqueue(CUstream stream, int64_t duration_ns)
 		if (duration_ns == SIM_HELD || start_ns >= HELD_NS)
 			*slot = HELD_NS + atomic_load(&releases);
 		else
-			*slot = start_ns + hs_max(duration_ns, 0);
+			*slot = sim_occupy(stream->context->device, start_ns,
+					   hs_max(duration_ns, 0));
 		if (duration_ns == SIM_FAULT)
 			atomic_store(&fault_ns, start_ns);
 		stream->launches++;

@@ -29,6 +29,7 @@ struct CUstream_st {
 
 struct CUctx_st {
 	CUstream legacy_stream;
+	CUdevice device;
 };
 
 struct CUevent_st {
@@ -44,6 +45,11 @@ CUstream sim_stream(CUstream stream);
 
 int64_t sim_stream_end_ns(CUstream stream);
 int64_t sim_context_end_ns(CUcontext context);
+
+/* Returns when a kernel that is ready at start_ns ends, given the other processes' kernels. */
+int64_t sim_occupy(CUdevice device, int64_t start_ns, int64_t duration_ns);
+/* The memory type of a pointer, or 0. */
+unsigned int sim_type_of(uintptr_t pointer);
 
 CUresult sim_enqueue(CUstream stream, int64_t duration_ns);
 CUresult sim_query(int64_t end_ns);

@@ -6,11 +6,19 @@
  *
  * Any pointer is a function. A kernel's first parameter is its time in
  * nanoseconds, an int64_t; SIM_FAULT makes it fault instead. A graph is a
- * pointer to such a time.
+ * pointer to such a time, or to a struct sim_graph.
+ *
+ * Each process has GPUs of its own, unless SIM_SHARED_VARIABLE names a file.
+ * The processes that name the same one then share them: kernels run one at a
+ * time, in the order of their launches.
  */
 #pragma once
 
 #include "hooks/cuda_api.h"
+
+#define SIM_SHARED_VARIABLE "HYBRID_SYNC_SIMULATED_GPUS"
+#define SIM_DEVICES 2
+#define SIM_MEMORY_BYTES (INT64_C(80) << 30)
 
 #define SIM_FAULT INT64_C(-1)
 /* A kernel that runs until sim_release is called. */
@@ -35,6 +43,14 @@ enum {
 enum { SIM_CAPTURE_GLOBAL, SIM_CAPTURE_THREAD_LOCAL, SIM_CAPTURE_RELAXED };
 enum { SIM_PER_THREAD_STREAMS = 2 };
 
+/* Each node allocates. What a graph leaves outlives it, until any pointer is freed. */
+struct sim_graph {
+	int64_t duration_ns;
+	size_t left_bytes;
+	size_t count;
+	CUDA_MEM_ALLOC_NODE_PARAMS nodes[4];
+};
+
 /* What the calling thread has made the driver do. */
 struct sim_counters {
 	long queries;
@@ -49,7 +65,6 @@ struct sim_counters {
 	X(cuCtxCreate_v2, (CUcontext * context, unsigned int flags, int device)) \
 	X(cuCtxSetCurrent, (CUcontext context))                                  \
 	X(cuStreamCreate, (CUstream * stream, unsigned int flags))               \
-	X(cuMemAlloc_v2, (CUdeviceptr * memory, size_t bytes))                   \
 	X(cuMemAllocHost_v2, (void **memory, size_t bytes))                      \
 	X(sim_release, (void))                                                   \
 	X(sim_count, (struct sim_counters * counters))

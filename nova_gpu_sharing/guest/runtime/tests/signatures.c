@@ -15,14 +15,16 @@
 #define SINCE_11010(check) check
 #define SINCE_11030(check) check
 #define SINCE_11080(check) check
-#if CUDA_VERSION >= 12050
+#if CUDA_VERSION >= 12080
 #define SINCE_12000(check) check
 #define SINCE_12030(check) check
 #define SINCE_12050(check) check
+#define SINCE_12080(check) check
 #else
 #define SINCE_12000(check)
 #define SINCE_12030(check)
 #define SINCE_12050(check)
+#define SINCE_12080(check)
 #endif
 #if CUDA_VERSION >= 13000
 #define SINCE_13000(check) check
@@ -61,6 +63,21 @@ SAME_FIELD(hs_launch_config, CUlaunchConfig, hStream)
 SAME_COPY(hs_copy_2d, CUDA_MEMCPY2D)
 SAME_COPY(hs_copy_3d, CUDA_MEMCPY3D)
 
+SAME_FIELD(hs_array, CUDA_ARRAY_DESCRIPTOR, Format)
+SAME_FIELD(hs_array, CUDA_ARRAY_DESCRIPTOR, NumChannels)
+SAME_FIELD(hs_array_3d, CUDA_ARRAY3D_DESCRIPTOR, Depth)
+SAME_FIELD(hs_array_3d, CUDA_ARRAY3D_DESCRIPTOR, Flags)
+SAME_FIELD(hs_location, CUmemLocation, id)
+SAME_FIELD(hs_allocation, CUmemAllocationProp, location)
+SAME_FIELD(hs_pool, CUmemPoolProps, location)
+SAME_FIELD(hs_allocation_node, CUDA_MEM_ALLOC_NODE_PARAMS, poolProps)
+SAME_FIELD(hs_allocation_node, CUDA_MEM_ALLOC_NODE_PARAMS, bytesize)
+SAME_FIELD(hs_allocation_node, CUDA_MEM_ALLOC_NODE_PARAMS, dptr)
+
+/* The driver fills these in. */
+_Static_assert(sizeof(struct hs_allocation_node) == sizeof(CUDA_MEM_ALLOC_NODE_PARAMS), "node");
+_Static_assert(sizeof(CUuuid) == 16, "CUuuid");
+
 /* The stand-ins for its scalar types. */
 #define SAME_TYPE(ours, theirs) _Static_assert(__builtin_types_compatible_p(ours, theirs), #theirs);
 SAME_TYPE(unsigned int, CUresult)
@@ -69,3 +86,9 @@ SAME_TYPE(unsigned int, CUstreamCaptureMode)
 SAME_TYPE(unsigned int, CUstreamCaptureStatus)
 SAME_TYPE(uint64_t, cuuint64_t)
 SAME_TYPE(unsigned long long, CUdeviceptr)
+SAME_TYPE(unsigned int, CUgraphMem_attribute)
+SAME_TYPE(unsigned int, CUgraphNodeType)
+SAME_TYPE(unsigned int, CUmemAllocationType)
+SAME_TYPE(unsigned int, CUmemPool_attribute)
+SAME_TYPE(int, CUdevice)
+SAME_TYPE(unsigned long long, CUmemGenericAllocationHandle)

@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "fair/gpu.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "os/log.h"
+#include "policy/hash.h"
+#include "settings/settings.h"
+
+/* How often a process with no weight looks for a job that has one. */
+#define LOOK_EVERY_NS (500 * HS_MS)
+
+enum { DEVICES = 64 };
+
+struct hs_share hs_share;
+bool hs_has_share;
+
+static pthread_mutex_t join_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct hs_gpu *_Atomic gpus[DEVICES];
+static atomic_bool takes_turns;
+static _Atomic int64_t next_look_ns;
+static atomic_uint generation;
+static uint64_t job_name;
+
+static _Thread_local struct current {
+	CUcontext context;
+	unsigned int generation;
+	struct hs_gpu *gpu;
+} current;
+
+/* The parent's cards and boards are not mapped in a child. */
+static void forget_gpus(void)
+{
+	pthread_mutex_init(&join_lock, NULL);
+	for (int i = 0; i < DEVICES; i++)
+		free(atomic_exchange(&gpus[i], NULL));
+	current.gpu = NULL;
+}
+
+void hs_share_start(void)
+{
+	const char *name = secure_getenv(HS_JOB_VARIABLE);
+
+	hs_share = hs_share_load(HS_CONFIG_FILE, false);
+	hs_has_share = hs_share.values[HS_WEIGHT] || hs_share.values[HS_GPU_MEMORY];
+	job_name = name && *name ? hs_hash_text(0, name) : 0;
+	pthread_atfork(NULL, NULL, forget_gpus);
+	if (hs_driver.cuCtxGetId) {
+		takes_turns = hs_share.values[HS_WEIGHT];
+		return;
+	}
+	next_look_ns = HS_NEVER;
+	if (hs_share.values[HS_WEIGHT])
+		hs_log("ignoring the weight, which needs a driver for CUDA 12 or later");
+}
+
+/* Unless it was given a name, a job is a process group, as in the shell. */
+static uint64_t job_id(void)
+{
+	char namespace[32] = "";
+	uint64_t id = job_name;
+
+	if (!id && readlink("/proc/self/ns/pid", namespace, sizeof(namespace) - 1))
+		id = hs_hash(hs_hash_text(0, namespace), (uint64_t)getpgrp());
+	id = hs_hash(hs_hash(id, geteuid()), (uint64_t)hs_share.values[HS_WEIGHT]);
+	return hs_hash(id, (uint64_t)hs_share.values[HS_GPU_MEMORY]) >> 1 | 1;
+}
+
+static struct hs_gpu *join(CUdevice device)
+{
+	struct hs_card card = {.job = job_id(),
+			       .weight = hs_share.values[HS_WEIGHT],
+			       .cap_bytes = hs_share.values[HS_GPU_MEMORY]};
+	/* The later form tells the parts of a partitioned GPU apart. */
+	__typeof__(hs_driver.cuDeviceGetUuid) get_uuid = hs_driver.cuDeviceGetUuid_v2
+								 ? hs_driver.cuDeviceGetUuid_v2
+								 : hs_driver.cuDeviceGetUuid;
+	static struct hs_card private_cards[DEVICES];
+	struct hs_gpu *gpu;
+	CUuuid uuid;
+
+	if (!get_uuid || get_uuid(&uuid, device) || !(gpu = calloc(1, sizeof(*gpu))))
+		return NULL;
+	memcpy(card.gpu, uuid.bytes, sizeof(card.gpu));
+	snprintf(card.name, sizeof(card.name), "%s", program_invocation_short_name);
+	pthread_mutex_init(&gpu->lock, NULL);
+	if (hs_board_join(&gpu->member, &card)) {
+		hs_board_seat(&gpu->member, hs_now_ns());
+		return gpu;
+	}
+	if (hs_has_share)
+		hs_log("cannot use System V shared memory: %m; this process takes no turns at the "
+		       "GPU, and any memory cap counts it alone");
+	private_cards[device] = card;
+	gpu->member.card = &private_cards[device];
+	return gpu;
+}
+
+struct hs_gpu *hs_gpu_of(CUdevice device)
+{
+	if (device < 0 || device >= DEVICES)
+		return NULL;
+	if (gpus[device])
+		return gpus[device];
+
+	const int saved_errno = errno;
+
+	pthread_mutex_lock(&join_lock);
+	if (!gpus[device])
+		gpus[device] = join(device);
+	pthread_mutex_unlock(&join_lock);
+	errno = saved_errno;
+	return gpus[device];
+}
+
+static bool finds_a_weight(void)
+{
+	const int64_t now_ns = hs_clock_ns(CLOCK_MONOTONIC_COARSE);
+
+	if (now_ns < atomic_load_explicit(&next_look_ns, memory_order_relaxed))
+		return false;
+
+	const int saved_errno = errno;
+	struct hs_card_copy other;
+
+	next_look_ns = now_ns + LOOK_EVERY_NS;
+	for (int cursor = 0; !takes_turns && hs_card_next(&cursor, &other);)
+		if (other.card.weight)
+			takes_turns = true;
+	errno = saved_errno;
+	return takes_turns;
+}
+
+bool hs_gpu_is_contended(const struct hs_gpu *gpu)
+{
+	if (!gpu->member.board)
+		return false;
+
+	const uint64_t free_for = gpu->member.board->free_for;
+
+	return free_for != (gpu->member.card->weight ? gpu->member.card->job : HS_UNWEIGHTED);
+}
+
+struct hs_gpu *hs_gpu_contended(void)
+{
+	CUcontext context;
+	CUdevice device;
+
+	if ((!takes_turns && !finds_a_weight()) || hs_driver.cuCtxGetCurrent(&context))
+		return NULL;
+
+	struct hs_gpu *gpu = current.gpu;
+
+	if (!gpu || current.context != context || current.generation != generation) {
+		gpu = hs_driver.cuCtxGetDevice(&device) ? NULL : hs_gpu_of(device);
+		current = (struct current){context, generation, gpu};
+	}
+	return gpu && hs_gpu_is_contended(gpu) ? gpu : NULL;
+}
+
+void hs_gpu_forget_contexts(void)
+{
+	generation++;
+}

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: Apache-2.0
+/* This process's part in the sharing of each GPU that it uses. */
+#pragma once
+
+#include <pthread.h>
+
+#include "fair/policy/pace.h"
+#include "fair/samples.h"
+#include "fair/shared/board.h"
+
+struct hs_gpu {
+	/* Without a board, its card is private and the process takes no turns. */
+	struct hs_member member;
+	/* Guards the rest. It is never held in a sleep, or in a call that may wait for the GPU. */
+	pthread_mutex_t lock;
+	struct hs_pace pace;
+	struct hs_samples samples;
+	struct hs_costs costs;
+	/* Threads that wait for the turn. */
+	unsigned int waiting;
+	int64_t debt_ns;
+	/* The one stream with unfinished work, or NULL if there may be several. */
+	CUstream stream;
+	/* An event behind all that work, or NULL. */
+	CUevent last_event;
+	/* Until this time, it goes on without a turn. */
+	int64_t excused_until_ns;
+	/* Whether a graph has allocated here, and how much has outlived such graphs. */
+	atomic_bool had_graphs;
+	_Atomic int64_t left_by_graphs_bytes;
+};
+
+/* Fixed when the library loads. */
+extern struct hs_share hs_share;
+/* Whether the job has a weight or a cap of its own. */
+extern bool hs_has_share;
+
+void hs_share_start(void);
+
+/* NULL if there is no such device. */
+struct hs_gpu *hs_gpu_of(CUdevice device);
+
+/* The current context's GPU, if the process has to take turns at it just now. */
+struct hs_gpu *hs_gpu_contended(void);
+bool hs_gpu_is_contended(const struct hs_gpu *gpu);
+
+/* A context is being destroyed, and its handle may come back on another GPU. */
+void hs_gpu_forget_contexts(void);

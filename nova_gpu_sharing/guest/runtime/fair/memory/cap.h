@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: Apache-2.0
+/* The memory cap: each allocation is counted before it is made, and refused if it is too much. */
+#pragma once
+
+#include "fair/memory/caches.h"
+#include "fair/memory/claim.h"
+
+/* If it returns true, the allocation is tried and hs_cap_allocated follows. */
+bool hs_cap_reserve(const struct hs_entry *claim);
+void hs_cap_allocated(struct hs_entry claim, CUresult result, uint64_t handle);
+
+/* Before a free, since the handle may be another thread's as soon as the driver has it back. */
+struct hs_entry *hs_cap_withdraw(enum hs_kind kind, uint64_t handle);
+/* The same for the mappings in a range, which come chained. */
+struct hs_entry *hs_cap_withdraw_mappings(CUdeviceptr start, size_t bytes);
+void hs_cap_freed(struct hs_entry *withdrawn, CUresult result);
+
+void hs_cap_mapped(CUdeviceptr start, size_t bytes, uint64_t physical);
+void hs_cap_retained(uint64_t physical, CUdeviceptr address);
+
+/* The device's primary context, or NULL if it has none. */
+CUcontext hs_primary_context(CUdevice device);
+void hs_cap_context_destroyed(CUcontext context);
+
+/* Lowers the driver's figures to the job's. Either may be NULL. */
+void hs_cap_show(size_t *free_bytes, size_t *total_bytes);

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: Apache-2.0
+/*
+ * One GPU's queue, in memory that every user can write. There is no daemon:
+ * whoever needs a decision takes a step of the policy for all. Nothing read
+ * from here is used as an address or an index unchecked, and every wait ends.
+ */
+#pragma once
+
+#include "fair/policy/queue.h"
+#include "fair/shared/card.h"
+
+enum { HS_SEATS = HS_QUEUE_JOBS };
+
+/* As hs_board.free_for: every job that has no weight. */
+#define HS_UNWEIGHTED UINT64_MAX
+
+/* One process's demand, which it keeps up to date without the lock. */
+struct hs_seat {
+	/* The id of its card plus 1, or 0. */
+	_Alignas(64) atomic_uint card;
+	atomic_uint bell;
+	_Atomic uint64_t job;
+	_Atomic int64_t weight;
+	_Atomic int64_t waiting;
+	_Atomic int64_t busy_until_ns;
+	_Atomic int64_t keep_until_ns;
+	_Atomic int64_t written_ns;
+};
+
+struct hs_board {
+	/* The job that has the GPU to itself and need not ask, HS_UNWEIGHTED, or 0. */
+	_Atomic uint64_t free_for;
+	/* The last step's decision. */
+	_Atomic uint64_t holder;
+	_Atomic int64_t turn_end_ns;
+	_Atomic int64_t has_sleepers;
+	/* When it was taken, or 0. */
+	_Alignas(64) _Atomic int64_t lock;
+	_Atomic uint64_t checksum;
+	_Atomic uint64_t queue[sizeof(struct hs_queue) / sizeof(uint64_t)];
+	struct hs_seat seats[HS_SEATS];
+};
+
+/* A process's place at a board. */
+struct hs_member {
+	struct hs_board *board;
+	struct hs_card *card;
+	int card_id;
+	/* NULL while all are taken. */
+	struct hs_seat *_Atomic seat;
+	_Atomic int64_t retry_ns;
+	int64_t checked_ns;
+};
+
+/* What a step found, for the job that took it. */
+struct hs_outlook {
+	bool is_next;
+	/* Of the holder. */
+	int64_t turn_began_ns;
+	int64_t turn_end_ns;
+	int64_t busy_until_ns;
+};
+
+/* Finds or makes the GPU's board, and publishes the card. Sets errno on failure. */
+bool hs_board_join(struct hs_member *member, const struct hs_card *content);
+
+/* Makes sure of the seat, which may have been overwritten. NULL if there is none. */
+struct hs_seat *hs_board_seat(struct hs_member *member, int64_t now_ns);
+
+/* One thread of a process at a time, for these two. */
+void hs_board_tell(struct hs_member *member, const struct hs_demand *demand, int64_t now_ns);
+struct hs_outlook hs_board_step(struct hs_member *member, int64_t debt_ns, int64_t slice_ns);
+
+/* For an onlooker. The queue is empty while nobody competes. */
+void hs_board_read(int id, struct hs_queue *queue);

@@ -1,0 +1,398 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "fair/turn.h"
+
+#include <errno.h>
+
+#include "fair/gpu.h"
+#include "hooks/capture.h"
+#include "hooks/work.h"
+#include "os/sleep.h"
+
+/* How far a job may launch ahead of the GPU, and so how long it takes to give it up. */
+#define DEPTH_NS (8 * HS_MS)
+#define DEPTH_BESIDE_SLEEPERS_NS (2 * HS_MS)
+
+/* A sample is waited for this long, and four times what is queued before it. */
+#define PATIENCE_NS (250 * HS_MS)
+#define SLOW_CALL_NS HS_MS
+/* A wait in a copy of up to this size is all for the work before it. */
+#define SMALL_COPY_BYTES (1 << 20)
+
+/* Those further back in the line only show that they are alive. */
+#define TICK_NS (10 * HS_MS)
+/* The job that is next watches for the holder to go idle. */
+#define WATCH_EVERY_NS (250 * HS_US)
+#define WATCH_AT_LEAST_EVERY_NS HS_MS
+#define WATCH_AFTER_WORK_NS (100 * HS_US)
+/* It is awake from this long before the turn should pass, for a limited time. */
+#define LEAD_NS (80 * HS_US)
+#define SPIN_NS (250 * HS_US)
+
+/* One launch that is being held back. */
+struct hold {
+	struct hs_gpu *gpu;
+	CUstream stream;
+	int64_t now_ns;
+	int64_t spun_for_turn_ns;
+};
+
+static void tell_keeping(struct hs_gpu *gpu, int64_t keep_until_ns, int64_t now_ns)
+{
+	const struct hs_demand demand = {.waiting = gpu->waiting,
+					 .busy_until_ns = gpu->pace.busy_until_ns,
+					 .keep_until_ns = keep_until_ns};
+
+	hs_board_tell(&gpu->member, &demand, now_ns);
+}
+
+static void tell(struct hs_gpu *gpu, int64_t now_ns)
+{
+	tell_keeping(gpu, hs_pace_keep_until_ns(&gpu->pace), now_ns);
+}
+
+static struct hs_pending collect(struct hs_gpu *gpu)
+{
+	return hs_samples_collect(&gpu->samples, &gpu->costs, &gpu->pace, &gpu->debt_ns);
+}
+
+static struct hs_outlook step(struct hs_gpu *gpu)
+{
+	const int64_t debt_ns = gpu->debt_ns;
+
+	gpu->debt_ns = 0;
+	return hs_board_step(&gpu->member, debt_ns, hs_share.values[HS_SLICE]);
+}
+
+static bool holds(const struct hs_gpu *gpu)
+{
+	return gpu->member.board->holder == gpu->member.card->job;
+}
+
+static bool may_launch(const struct hs_gpu *gpu, int64_t now_ns)
+{
+	const int64_t end_ns = gpu->member.board->turn_end_ns;
+	const int64_t start_ns = hs_max(now_ns, gpu->pace.busy_until_ns);
+
+	/* No true turn ends that far ahead. */
+	return (holds(gpu) && start_ns < end_ns && end_ns < start_ns + HS_LONGEST_HOLD_NS) ||
+	       now_ns < gpu->excused_until_ns;
+}
+
+static int64_t depth_ns(const struct hs_gpu *gpu)
+{
+	return gpu->member.board->has_sleepers ? DEPTH_BESIDE_SLEEPERS_NS : DEPTH_NS;
+}
+
+static void nap(struct hold *hold, int64_t length_ns)
+{
+	atomic_uint no_alarm = 0;
+
+	tell(hold->gpu, hold->now_ns);
+	pthread_mutex_unlock(&hold->gpu->lock);
+	hs_sleep_until(hold->now_ns + length_ns, &no_alarm);
+	pthread_mutex_lock(&hold->gpu->lock);
+	hold->now_ns = hs_now_ns();
+}
+
+/* Sleeps only while a sample shows that the GPU has work in hand. */
+static void let_gpu_catch_up(struct hold *hold)
+{
+	struct hs_gpu *gpu = hold->gpu;
+	struct hs_pace *pace = &gpu->pace;
+
+	pace->watchers++;
+	while (collect(gpu).count && hs_gpu_is_contended(gpu) &&
+	       pace->busy_until_ns - hold->now_ns > depth_ns(gpu) * 3 / 4)
+		nap(hold, hs_min((pace->busy_until_ns - hold->now_ns) / 4, HS_MS));
+	pace->watchers--;
+}
+
+static void describe(struct hs_gpu *gpu, struct hs_sample *sample, void *stream, int64_t now_ns)
+{
+	sample->stream = stream;
+	sample->covers_ns = hs_pace_sampled(&gpu->pace);
+	sample->deadline_ns =
+		now_ns + PATIENCE_NS + 4 * hs_max(gpu->pace.busy_until_ns - now_ns, 0);
+}
+
+static void mark_end_of_work(struct hold *hold)
+{
+	struct hs_gpu *gpu = hold->gpu;
+	const bool by_stream = gpu->stream == hold->stream || !hs_driver.cuCtxRecordEvent;
+	const struct hs_target target = {by_stream ? HS_STREAM : HS_CONTEXT,
+					 by_stream ? hold->stream : NULL};
+	struct hs_sample *sample = hs_samples_reserve(&gpu->samples, hold->now_ns);
+
+	if (!sample)
+		return;
+	sample->what = 0;
+	describe(gpu, sample, target.handle, hold->now_ns);
+	pthread_mutex_unlock(&gpu->lock);
+
+	const bool recorded = hs_sample_end(sample, target);
+
+	pthread_mutex_lock(&gpu->lock);
+	hs_samples_commit(&gpu->samples, sample, recorded);
+}
+
+/* The turn is paid for until its work has ended, so this is what makes the accounts exact. */
+static void finish_turn(struct hold *hold)
+{
+	struct hs_gpu *gpu = hold->gpu;
+	struct hs_pace *pace = &gpu->pace;
+	const uint64_t launches = pace->launches;
+
+	pace->watchers++;
+	tell(gpu, hold->now_ns);
+	if (pace->tail_launches)
+		mark_end_of_work(hold);
+	while (collect(gpu).count && holds(gpu) && hold->now_ns < hs_pace_keep_until_ns(pace))
+		nap(hold, hs_pace_nap_ns(pace, hold->now_ns));
+	pace->watchers--;
+	if (!gpu->samples.pending && !pace->tail_ns && launches == pace->launches)
+		hs_pace_ended(pace, hold->now_ns);
+}
+
+static void spin_until(const struct hs_gpu *gpu, int64_t until_ns)
+{
+	while (!holds(gpu) && hs_now_ns() < until_ns)
+		;
+}
+
+static int64_t next_look_ns(const struct hs_outlook *outlook, int64_t now_ns)
+{
+	if (!outlook->is_next)
+		return now_ns + TICK_NS;
+	if (outlook->busy_until_ns < now_ns + WATCH_AFTER_WORK_NS)
+		return now_ns + WATCH_EVERY_NS;
+	return hs_min(outlook->busy_until_ns + WATCH_AFTER_WORK_NS,
+		      now_ns + WATCH_AT_LEAST_EVERY_NS);
+}
+
+static void stand_by(struct hold *hold, struct hs_seat *seat, struct hs_outlook outlook)
+{
+	struct hs_gpu *gpu = hold->gpu;
+	const int64_t ready_ns = hs_max(outlook.turn_end_ns, outlook.busy_until_ns) - LEAD_NS;
+	const bool may_spin = outlook.is_next && hold->spun_for_turn_ns != outlook.turn_end_ns;
+	/* Its own work may still be running, or its turn may be one that a sibling is ending. */
+	const bool is_involved = holds(gpu) || gpu->pace.busy_until_ns > hold->now_ns;
+	int64_t until_ns = next_look_ns(&outlook, hold->now_ns);
+
+	if (is_involved)
+		until_ns = hs_min(until_ns, hold->now_ns + WATCH_AT_LEAST_EVERY_NS);
+	pthread_mutex_unlock(&gpu->lock);
+	if (may_spin && hold->now_ns >= ready_ns) {
+		hold->spun_for_turn_ns = outlook.turn_end_ns;
+		spin_until(gpu, hold->now_ns + SPIN_NS);
+	} else {
+		hs_sleep_shared_until(may_spin ? hs_min(until_ns, ready_ns) : until_ns,
+				      &seat->bell);
+	}
+	pthread_mutex_lock(&gpu->lock);
+}
+
+static void await_turn(struct hold *hold)
+{
+	struct hs_gpu *gpu = hold->gpu;
+	const int64_t give_up_ns = hold->now_ns + HS_LONGEST_WAIT_NS + HS_SECOND;
+	int64_t keep_until_ns = hs_pace_keep_until_ns(&gpu->pace), finished_turn_ns = 0;
+	struct hs_seat *seat;
+
+	gpu->waiting++;
+	while ((seat = hs_board_seat(&gpu->member, hold->now_ns)) && hold->now_ns < give_up_ns) {
+		seat->bell = 0;
+		tell_keeping(gpu, keep_until_ns, hold->now_ns);
+
+		const struct hs_outlook outlook = step(gpu);
+
+		hold->now_ns = hs_now_ns();
+		if (may_launch(gpu, hold->now_ns) || !hs_gpu_is_contended(gpu))
+			break;
+		if (holds(gpu) && finished_turn_ns != outlook.turn_began_ns) {
+			finished_turn_ns = outlook.turn_began_ns;
+			if (!gpu->pace.is_quiet)
+				finish_turn(hold);
+			keep_until_ns =
+				hs_min(hs_max(hold->now_ns, gpu->pace.busy_until_ns),
+				       hs_max(hold->now_ns, hs_pace_keep_until_ns(&gpu->pace)));
+			continue;
+		}
+
+		const int64_t paused_ns = hold->now_ns;
+
+		stand_by(hold, seat, outlook);
+		collect(gpu);
+		hold->now_ns = hs_now_ns();
+		hs_work_paused(hold->now_ns - paused_ns);
+		if (may_launch(gpu, hold->now_ns))
+			break;
+	}
+	if (!seat || hold->now_ns >= give_up_ns)
+		gpu->excused_until_ns = hold->now_ns + HS_SECOND;
+	gpu->waiting--;
+}
+
+static void wait_as_needed(struct hold *hold)
+{
+	struct hs_gpu *gpu = hold->gpu;
+
+	if (gpu->pace.busy_until_ns - hold->now_ns > depth_ns(gpu))
+		let_gpu_catch_up(hold);
+	if (hold->now_ns >= hs_pace_keep_until_ns(&gpu->pace)) {
+		collect(gpu);
+		await_turn(hold);
+	} else if (!may_launch(gpu, hold->now_ns)) {
+		await_turn(hold);
+	}
+}
+
+void hs_turn_before_launch(struct hs_turn *turn, CUstream stream, uint64_t what, uint64_t size)
+{
+	struct hs_gpu *gpu = hs_gpu_contended();
+
+	turn->sample = NULL;
+	if (!gpu || (hs_capture_is_open() && hs_stream_is_capturing(stream)))
+		return;
+
+	const int saved_errno = errno;
+	struct hold hold = {.gpu = gpu, .stream = stream};
+	struct hs_pace *pace = &gpu->pace;
+	int cancel_state;
+
+	/* A thread that was cancelled in here would keep the lock. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_mutex_lock(&gpu->lock);
+	hold.now_ns = hs_now_ns();
+	wait_as_needed(&hold);
+
+	const struct hs_cost cost = hs_costs_guess(&gpu->costs, what, size);
+	const bool is_deep = pace->busy_until_ns - hold.now_ns > depth_ns(gpu);
+
+	if (hs_gpu_is_contended(gpu) && (is_deep || hs_pace_wants_sample(pace, cost))) {
+		collect(gpu);
+		turn->sample = hs_samples_reserve(&gpu->samples, hold.now_ns);
+	}
+	if (pace->is_quiet || hold.now_ns > pace->busy_until_ns + HS_OVERDUE_NS)
+		gpu->stream = stream;
+	else if (gpu->stream != stream)
+		gpu->stream = NULL;
+	gpu->last_event = NULL;
+	hs_pace_launched(pace, cost.time_ns, hold.now_ns);
+	if (turn->sample) {
+		turn->sample->what = what;
+		turn->sample->size = size;
+		turn->sample->cost_ns = cost.time_ns;
+		describe(gpu, turn->sample, stream, hold.now_ns);
+	}
+	tell(gpu, hold.now_ns);
+	pthread_mutex_unlock(&gpu->lock);
+	turn->gpu = gpu;
+	turn->started_ns = hold.now_ns;
+	turn->is_watching = turn->sample && hs_sample_start(turn->sample, stream);
+	pthread_setcancelstate(cancel_state, NULL);
+	errno = saved_errno;
+}
+
+void hs_turn_after_launch(struct hs_turn *turn, CUstream stream, CUresult result)
+{
+	if (!turn->sample)
+		return;
+
+	const bool recorded = turn->is_watching && result == CUDA_SUCCESS &&
+			      hs_sample_end(turn->sample, (struct hs_target){HS_STREAM, stream});
+
+	pthread_mutex_lock(&turn->gpu->lock);
+	turn->sample->is_doubtful = hs_now_ns() - turn->started_ns > SLOW_CALL_NS;
+	hs_samples_commit(&turn->gpu->samples, turn->sample, recorded);
+	pthread_mutex_unlock(&turn->gpu->lock);
+}
+
+/* Any failure that is left in errno is a lost seat's. */
+static void tell_and_unlock(struct hs_gpu *gpu, int64_t now_ns)
+{
+	const int saved_errno = errno;
+
+	if (!gpu->waiting)
+		tell(gpu, now_ns);
+	pthread_mutex_unlock(&gpu->lock);
+	errno = saved_errno;
+}
+
+void hs_turn_before_wait(struct hs_turn *turn)
+{
+	struct hs_gpu *gpu = turn->gpu = hs_gpu_contended();
+
+	if (!gpu)
+		return;
+	pthread_mutex_lock(&gpu->lock);
+
+	const int64_t now_ns = hs_now_ns();
+
+	turn->started_ns = now_ns;
+	turn->launches = gpu->pace.launches;
+	turn->is_watching = !gpu->pace.is_quiet && now_ns < gpu->pace.due_ns + HS_OVERDUE_NS;
+	gpu->pace.watchers += turn->is_watching;
+	tell_and_unlock(gpu, now_ns);
+}
+
+static bool is_all_the_work(const struct hs_gpu *gpu, const struct hs_target *target)
+{
+	if (target->kind == HS_CONTEXT)
+		return true;
+	return target->handle == (target->kind == HS_EVENT ? (void *)gpu->last_event : gpu->stream);
+}
+
+void hs_turn_after_wait(struct hs_turn *turn, const struct hs_target *ended, size_t copied_bytes)
+{
+	struct hs_gpu *gpu = turn->gpu;
+
+	if (!gpu)
+		return;
+	pthread_mutex_lock(&gpu->lock);
+
+	const int64_t now_ns = hs_now_ns();
+
+	if (copied_bytes <= SMALL_COPY_BYTES)
+		gpu->debt_ns += hs_pace_settle(&gpu->pace, turn->started_ns + SLOW_CALL_NS, now_ns);
+	collect(gpu);
+	if (turn->is_watching)
+		hs_pace_watched(&gpu->pace, now_ns);
+	if (ended && turn->launches == gpu->pace.launches && is_all_the_work(gpu, ended))
+		hs_pace_ended(&gpu->pace, now_ns);
+	tell_and_unlock(gpu, now_ns);
+}
+
+void hs_turn_recorded(CUevent event, CUstream stream)
+{
+	struct hs_gpu *gpu = hs_gpu_contended();
+
+	if (!gpu)
+		return;
+	pthread_mutex_lock(&gpu->lock);
+	if (stream == gpu->stream)
+		gpu->last_event = event;
+	pthread_mutex_unlock(&gpu->lock);
+}
+
+void hs_turn_queried(struct hs_target target, CUresult result)
+{
+	struct hs_gpu *gpu = hs_gpu_contended();
+
+	if (!gpu)
+		return;
+	pthread_mutex_lock(&gpu->lock);
+
+	const int64_t now_ns = hs_now_ns();
+	struct hs_pace *pace = &gpu->pace;
+
+	if (pace->is_quiet || !target.handle || !is_all_the_work(gpu, &target)) {
+		pthread_mutex_unlock(&gpu->lock);
+	} else if (result == CUDA_ERROR_NOT_READY) {
+		hs_pace_running(pace, now_ns);
+		tell_and_unlock(gpu, now_ns);
+	} else {
+		collect(gpu);
+		hs_pace_ended(pace, now_ns);
+		tell_and_unlock(gpu, now_ns);
+	}
+}

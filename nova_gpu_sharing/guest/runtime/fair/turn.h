@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: Apache-2.0
+/* Holds a launch back until it is the job's turn, and tells the others how the job stands. */
+#pragma once
+
+#include "hooks/probe.h"
+
+struct hs_turn {
+	/* NULL if there is nobody to take turns with. */
+	struct hs_gpu *gpu;
+	struct hs_sample *sample;
+	int64_t started_ns;
+	uint64_t launches;
+	bool is_watching;
+};
+
+void hs_turn_before_launch(struct hs_turn *turn, CUstream stream, uint64_t what, uint64_t size);
+void hs_turn_after_launch(struct hs_turn *turn, CUstream stream, CUresult result);
+
+/* Around a call that may wait. `ended` is the work that has ended for sure, or NULL. */
+void hs_turn_before_wait(struct hs_turn *turn);
+void hs_turn_after_wait(struct hs_turn *turn, const struct hs_target *ended, size_t copied_bytes);
+
+void hs_turn_recorded(CUevent event, CUstream stream);
+void hs_turn_queried(struct hs_target target, CUresult result);

@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: Apache-2.0
+"""From the times at which steps ended to throughput, fairness and overhead."""
+
+from collections.abc import Sequence
+import dataclasses
+import statistics
+
+
+@dataclasses.dataclass(frozen=True)
+class Trace:
+    cpu_percent: float
+    #: When each step ended, in seconds on the monotonic clock.
+    ends_s: Sequence[float]
+
+    def within(self, start_s: float, end_s: float) -> "Trace":
+        ends_s = [t for t in self.ends_s if start_s < t <= end_s]
+        return Trace(self.cpu_percent, ends_s)
+
+    def rate(self) -> float:
+        """Steps a second, as the slope of progress.
+
+        A count would be off by up to a turn, depending on where it is cut.
+        """
+        if len(self.ends_s) < 2:
+            return 0
+        steps = range(len(self.ends_s))
+        return statistics.linear_regression(self.ends_s, steps).slope
+
+    def longest_gap_s(self) -> float:
+        pairs = zip(self.ends_s, self.ends_s[1:], strict=False)
+        return max((b - a for a, b in pairs), default=0)
+
+
+def min_max_ratio(parts: Sequence[float], weights: Sequence[int]) -> float:
+    """Each part is a job's throughput over its throughput alone."""
+    served = [p / w for p, w in zip(parts, weights, strict=True)]
+    return min(served) / max(served)
+
+
+def total(traces: Sequence[Trace], alone_rates: Sequence[float]) -> float:
+    """The work done, in GPUs. It is cut between two of the longest steps."""
+    slowest = traces[alone_rates.index(min(alone_rates))]
+    if len(slowest.ends_s) < 2:
+        slowest = max(traces, key=lambda trace: len(trace.ends_s))
+    start_s, end_s = slowest.ends_s[0], slowest.ends_s[-1]
+    return sum(
+        len(trace.within(start_s, end_s).ends_s) / (end_s - start_s) / rate
+        for trace, rate in zip(traces, alone_rates, strict=True)
+    )

@@ -19,6 +19,8 @@
 #define PAUSE_NS (5 * HS_MS)
 #define MOST_LAG_NS (100 * HS_MS)
 
+enum { TIES_IN_A_TURN = 8 };
+
 #define FOR_EACH(job, queue) \
 	for (struct hs_job *job = (queue)->jobs; job < (queue)->jobs + (queue)->count; job++)
 
@@ -27,6 +29,7 @@ struct step {
 	struct hs_queue *queue;
 	struct hs_demand demands[HS_QUEUE_JOBS];
 	struct hs_job *holder;
+	int64_t slice_ns;
 	int64_t now_ns;
 };
 
@@ -62,6 +65,7 @@ static void charge(struct hs_job *job, int64_t used_ns)
 {
 	job->tag = hs_min(job->tag + as_tag(job, used_ns), as_tag(job, MOST_DEBT_NS));
 	job->recent_ns += used_ns;
+	job->left_ns -= used_ns;
 }
 
 void hs_queue_charge(struct hs_queue *queue, uint64_t job, int64_t used_ns)
@@ -175,22 +179,8 @@ static int64_t rank_of(const struct step *step, const struct hs_job *job)
 	return step->now_ns - job->since_ns >= HS_LONGEST_WAIT_NS ? -2 * MOST_TAG : job->tag;
 }
 
-static struct hs_job *first_in_line(struct step *step)
-{
-	struct hs_job *first = NULL;
-
-	FOR_EACH(job, step->queue) {
-		if (job->state != HS_WOKEN && job->state != HS_QUEUED)
-			continue;
-		if (!first || rank_of(step, job) < rank_of(step, first) ||
-		    (rank_of(step, job) == rank_of(step, first) && job->since_ns < first->since_ns))
-			first = job;
-	}
-	return first;
-}
-
 /* The slice is the mean turn. Turns go by weight, so that a round needs one switch for each job. */
-static int64_t turn_ns(struct step *step, int64_t slice_ns)
+static int64_t turn_ns(const struct step *step, const struct hs_job *own)
 {
 	int64_t weights = 0, active = 0;
 
@@ -198,30 +188,73 @@ static int64_t turn_ns(struct step *step, int64_t slice_ns)
 		weights += job->state == HS_IDLE ? 0 : hs_job_weight(job);
 		active += job->state != HS_IDLE;
 	}
-	return hs_clamp(slice_ns * active * hs_job_weight(step->holder) / hs_max(weights, 1),
-			slice_ns / 4, slice_ns * 2);
+	return hs_clamp(step->slice_ns * active * hs_job_weight(own) / hs_max(weights, 1),
+			step->slice_ns / 4, step->slice_ns * 2);
 }
 
-static void grant_turn(struct step *step, int64_t slice_ns)
+/* Tags this close are a tie. Were it settled by their last digits, each round would be reshuffled.
+ */
+static int64_t tie_above(const struct step *step, const struct hs_job *job)
+{
+	return as_tag(job, turn_ns(step, job) / TIES_IN_A_TURN);
+}
+
+static bool is_in_line(const struct hs_job *job)
+{
+	return job->state == HS_WOKEN || job->state == HS_QUEUED;
+}
+
+/* A tie goes to a job that has just woken, and then to the one that has waited longest. */
+static struct hs_job *first_in_line(struct step *step)
+{
+	struct hs_job *first = NULL;
+
+	FOR_EACH(job, step->queue)
+		if (is_in_line(job) && (!first || rank_of(step, job) < rank_of(step, first)))
+			first = job;
+	if (!first)
+		return NULL;
+
+	const int64_t most = rank_of(step, first) + tie_above(step, first);
+
+	FOR_EACH(job, step->queue)
+		if (is_in_line(job) && rank_of(step, job) <= most &&
+		    (job->state == first->state ? job->since_ns < first->since_ns
+						: job->state == HS_WOKEN))
+			first = job;
+	return first;
+}
+
+/* A small overrun comes off the next turn. The tag would settle it too, but only by whole turns. */
+static void grant_turn(struct step *step)
 {
 	struct hs_job *holder = step->holder;
-	const int64_t free_ns = hs_max(step->now_ns, demand_of(step, holder)->busy_until_ns);
+	const int64_t length_ns = turn_ns(step, holder);
 
-	if (holder->state == HS_QUEUED && holder->id != step->queue->holder)
+	if (holder->state == HS_QUEUED && holder->id != step->queue->holder) {
 		holder->tag -= as_tag(holder, SWITCH_NS);
+		holder->left_ns += SWITCH_NS;
+	}
+	if (holder->left_ns < -length_ns / 2 || holder->left_ns > length_ns / 2)
+		holder->left_ns = 0;
+	holder->left_ns += length_ns;
 	enter(step, holder, HS_HOLDING);
-	step->queue->turn_end_ns = free_ns + turn_ns(step, slice_ns);
+	step->queue->turn_end_ns =
+		hs_max(step->now_ns, demand_of(step, holder)->busy_until_ns) + holder->left_ns;
 }
 
 /* Deciding before the work has ended lets a job that stays first go on without a gap. */
-static void renew_turn(struct step *step, const struct hs_job *next, int64_t slice_ns)
+static void renew_turn(struct step *step, const struct hs_job *next)
 {
-	const struct hs_job *holder = step->holder;
+	struct hs_job *holder = step->holder;
 	const int64_t free_ns = hs_max(step->now_ns, demand_of(step, holder)->busy_until_ns);
 	const int64_t finish_tag = holder->tag + as_tag(holder, free_ns - step->now_ns);
 
-	if (free_ns >= step->queue->turn_end_ns && (!next || finish_tag < rank_of(step, next)))
-		step->queue->turn_end_ns = free_ns + turn_ns(step, slice_ns);
+	if (free_ns < step->queue->turn_end_ns ||
+	    (next && finish_tag + tie_above(step, holder) >= rank_of(step, next)))
+		return;
+	step->queue->turn_end_ns = free_ns + turn_ns(step, holder);
+	holder->left_ns = step->queue->turn_end_ns - step->now_ns;
 }
 
 /* A job that has just woken waits only until the holder's tag has reached its own. */
@@ -252,7 +285,8 @@ static void forget(struct hs_queue *queue)
 void hs_queue_step(struct hs_queue *queue, const struct hs_demand *demands, size_t count,
 		   int64_t slice_ns, int64_t now_ns)
 {
-	struct step step = {.queue = queue, .now_ns = hs_max(now_ns, queue->now_ns)};
+	struct step step = {
+		.queue = queue, .slice_ns = slice_ns, .now_ns = hs_max(now_ns, queue->now_ns)};
 	const int holder = hs_queue_find(queue, queue->holder);
 
 	if (!queue->count)
@@ -265,12 +299,12 @@ void hs_queue_step(struct hs_queue *queue, const struct hs_demand *demands, size
 		step.holder = NULL;
 	wake_and_rest(&step);
 	if (!step.holder && (step.holder = first_in_line(&step)))
-		grant_turn(&step, slice_ns);
+		grant_turn(&step);
 
 	const struct hs_job *next = first_in_line(&step);
 
 	if (step.holder) {
-		renew_turn(&step, next, slice_ns);
+		renew_turn(&step, next);
 		shorten_turn(&step);
 	}
 	queue->holder = step.holder ? step.holder->id : 0;
@@ -289,6 +323,7 @@ void hs_queue_repair(struct hs_queue *queue, int64_t now_ns)
 		job->tag = hs_clamp(job->tag, -MOST_TAG, MOST_TAG);
 		job->lag = hs_clamp(job->lag, 0, MOST_TAG);
 		job->recent_ns = hs_clamp(job->recent_ns, 0, 10 * MOST_DEBT_NS);
+		job->left_ns = hs_clamp(job->left_ns, -MOST_DEBT_NS, MOST_DEBT_NS);
 		job->seen_ns = hs_clamp(job->seen_ns, 0, now_ns);
 		job->since_ns = hs_clamp(job->since_ns, 0, now_ns);
 		job->state = hs_clamp(job->state, HS_IDLE, HS_HOLDING);

@@ -40,6 +40,8 @@ struct hs_job {
 	int64_t tag;
 	/* How far behind the others it was when it last went idle. */
 	int64_t lag;
+	/* What is left of its turn; below 0 after an overrun. */
+	int64_t left_ns;
 	/* GPU time, fading over a few seconds. */
 	int64_t recent_ns;
 	int64_t seen_ns;

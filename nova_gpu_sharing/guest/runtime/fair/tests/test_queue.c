@@ -94,10 +94,11 @@ TEST(six_jobs_get_time_by_weight)
 	static const int64_t weights[] = {1, 2, 2, 3, 3, 4};
 
 	for (int i = 0; i < 6; i++)
-		add(weights[i], HS_MS);
+		add(weights[i], 700 * HS_US);
 	check_shares(6 * HS_SECOND, 2 * SLICE_NS);
+	/* The order of the turns stays, so nobody waits for more than a round. */
 	for (int i = 0; i < 6; i++)
-		CHECK_WITHIN(processes[i].longest_wait_ns, 0, 8 * SLICE_NS);
+		CHECK_WITHIN(processes[i].longest_wait_ns, 0, 6 * SLICE_NS);
 }
 
 TEST(a_job_with_no_weight_counts_as_one)

@@ -94,7 +94,8 @@ static void print_heading(const struct hs_card *card)
 	       "MEMORY", "CAP", "COMMAND");
 }
 
-static void print_job(const struct hs_card_copy *cards, size_t count, const struct hs_queue *queue)
+static void print_job(const struct hs_card_copy *cards, size_t count, const struct hs_queue *queue,
+		      uint64_t alone)
 {
 	const struct hs_card *card = &cards->card;
 	const int place = hs_queue_find(queue, card->job);
@@ -110,7 +111,8 @@ static void print_job(const struct hs_card_copy *cards, size_t count, const stru
 	printf("%8d  %-10s %6s %6s %6s %10s %10s  %s", cards->process, user_text(cards->user).chars,
 	       weight_text(card->weight).chars,
 	       percent_text(job ? hs_job_weight(job) : 0, weights).chars,
-	       percent_text(job ? job->recent_ns : 0, recent_ns).chars,
+	       card->job == alone ? "alone"
+				  : percent_text(job ? job->recent_ns : 0, recent_ns).chars,
 	       card->weight || card->cap_bytes ? size_text(bytes).chars : "-",
 	       card->cap_bytes > 0 ? size_text(card->cap_bytes).chars : "none",
 	       printable(card->name, sizeof(card->name)).chars);
@@ -123,6 +125,7 @@ static void print_jobs(void)
 {
 	static struct hs_card_copy cards[MOST_CARDS];
 	static struct hs_queue queue;
+	uint64_t alone = 0;
 	size_t count = 0;
 
 	for (int cursor = 0; count < MOST_CARDS && hs_card_next(&cursor, &cards[count]);)
@@ -134,8 +137,8 @@ static void print_jobs(void)
 		if (!first || compare_gpus(&cards[first - 1], &cards[first]))
 			print_heading(&cards[first].card);
 		if (!first || cards[first - 1].card.board != cards[first].card.board)
-			hs_board_read(cards[first].card.board, &queue);
-		print_job(&cards[first], end - first, &queue);
+			alone = hs_board_read(cards[first].card.board, &queue);
+		print_job(&cards[first], end - first, &queue, alone);
 	}
 }
 

@@ -41,6 +41,14 @@ static struct hs_board *attach_in_use(const unsigned char *gpu, int *id)
 	return board;
 }
 
+key_t hs_board_key(const unsigned char gpu[16])
+{
+	uint64_t halves[2];
+
+	memcpy(halves, gpu, sizeof(halves));
+	return (key_t)(hs_hash(hs_hash(0, halves[0]), halves[1]) >> 33) | 1;
+}
+
 /*
  * A board is found through the cards that name it, and goes with the last of
  * them. Its key serves only processes that start together: it is given up once
@@ -49,11 +57,7 @@ static struct hs_board *attach_in_use(const unsigned char *gpu, int *id)
 bool hs_board_join(struct hs_member *member, const struct hs_card *content)
 {
 	struct hs_card card = *content;
-	uint64_t halves[2];
-
-	memcpy(halves, card.gpu, sizeof(halves));
-
-	const key_t key = (key_t)(hs_hash(hs_hash(0, halves[0]), halves[1]) >> 33) | 1;
+	const key_t key = hs_board_key(card.gpu);
 	int made = shmget(key, sizeof(struct hs_board), IPC_CREAT | IPC_EXCL | MODE);
 	const int keyed = made < 0 ? shmget(key, 0, 0) : made;
 	struct hs_board *fresh = attach(keyed, 0), *board = attach_in_use(card.gpu, &card.board);
@@ -317,14 +321,20 @@ struct hs_outlook hs_board_step(struct hs_member *member, int64_t debt_ns, int64
 	return outlook;
 }
 
-void hs_board_read(int id, struct hs_queue *queue)
+uint64_t hs_board_read(int id, struct hs_queue *queue)
 {
 	const struct hs_board *board = attach(id, SHM_RDONLY);
 
 	queue->count = 0;
 	if (!board)
-		return;
+		return 0;
+
+	const uint64_t free_for = board->free_for;
+
 	for (int tries = 0; tries < 1000 && !load(board, queue, hs_now_ns()); tries++)
 		;
+	if (hs_now_ns() - queue->now_ns > HS_FORGET_NS)
+		queue->count = 0;
 	shmdt(board);
+	return free_for;
 }

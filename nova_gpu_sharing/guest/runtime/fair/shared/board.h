@@ -61,6 +61,8 @@ struct hs_outlook {
 	int64_t busy_until_ns;
 };
 
+key_t hs_board_key(const unsigned char gpu[16]);
+
 /* Finds or makes the GPU's board, and publishes the card. Sets errno on failure. */
 bool hs_board_join(struct hs_member *member, const struct hs_card *content);
 
@@ -71,5 +73,5 @@ struct hs_seat *hs_board_seat(struct hs_member *member, int64_t now_ns);
 void hs_board_tell(struct hs_member *member, const struct hs_demand *demand, int64_t now_ns);
 struct hs_outlook hs_board_step(struct hs_member *member, int64_t debt_ns, int64_t slice_ns);
 
-/* For an onlooker. The queue is empty while nobody competes. */
-void hs_board_read(int id, struct hs_queue *queue);
+/* For an onlooker. The queue is empty while nobody competes. Returns free_for. */
+uint64_t hs_board_read(int id, struct hs_queue *queue);

@@ -65,7 +65,10 @@ GPU-*
 * $!  root            3  75.0%  *%      0 MiB    2.0 GiB  a[?][[]2J[?]b
 * $plain  root         none  25.0%  *%          -       none  step-loop"
 
+kill -KILL "$plain"
+eventually "* $!  root            3      -  alone *b"
+
 # Nothing is left behind.
-kill -KILL $! "$plain"
+kill -KILL $!
 wait 2>/dev/null
 expect 0 1 grep -c '' /proc/sysvipc/shm

@@ -8,12 +8,14 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "settings/share.h"
+#include "fair/shared/board.h"
 #include "fair/tests/machine.h"
+#include "policy/hash.h"
 
 #define EVENTUALLY(condition)                      \
 	for (int tries = 1; !(condition); tries++) \
@@ -150,6 +152,22 @@ TEST(jobs_outlive_a_corrupt_board_and_share_again)
 	for (uint64_t seed = 0; seed < 100; seed++, usleep(2000))
 		corrupt_board(seed);
 	EVENTUALLY(first_gets(12, 30));
+	end_process(first), end_process(second);
+}
+
+TEST(something_else_under_the_boards_key_is_left_alone)
+{
+	start();
+
+	const uint64_t gpu[] = {hs_hash_text(0, getenv(SIM_SHARED_VARIABLE)), 0};
+	const int planted = shmget(hs_board_key((const void *)gpu), 8, IPC_CREAT | IPC_EXCL | 0666);
+	const int64_t *content = shmat(planted, NULL, 0);
+	const pid_t first = start_busy(0, "1", 2 * HS_MS, 1),
+		    second = start_busy(1, "4", 2 * HS_MS, 1);
+
+	OK(shmctl(planted, IPC_RMID, NULL));
+	EVENTUALLY(first_gets(12, 30));
+	CHECK_EQUAL(*content, 0);
 	end_process(first), end_process(second);
 }
 

@@ -14,7 +14,7 @@
 enum { SAMPLE_EVERY = 256, NEW_SAMPLE_EVERY = 8, SUSPECTS = 16 };
 
 /*
- * Work that is overdue again and again may be waiting for another job, which
+ * Work that keeps outlasting its turn may be waiting for another job, which
  * cannot run until the turn passes. So the turn then passes almost at once.
  */
 #define STRIKES_WITHIN_NS (3 * HS_SECOND)
@@ -112,14 +112,16 @@ int64_t hs_pace_overran(struct hs_pace *pace, int64_t overrun_ns)
 static void count_lateness(struct hs_pace *pace, int64_t now_ns)
 {
 	if (!pace->watchers || pace->is_quiet || is_impatient(pace) ||
-	    now_ns < pace->due_ns + HS_OVERDUE_NS)
+	    now_ns < hs_pace_keep_until_ns(pace))
 		return;
 	pace->suspect_until = pace->launches + SUSPECTS;
 	if (now_ns - pace->strikes_since_ns > STRIKES_WITHIN_NS) {
 		pace->strikes = 0;
 		pace->strikes_since_ns = now_ns;
 	}
-	if (++pace->strikes >= STRIKES)
+	/* Such a wait teaches a long cost, so it may outlast the hold without being late. */
+	pace->strikes += now_ns - pace->progress_ns < HS_LONGEST_HOLD_NS ? 1 : STRIKES / 2;
+	if (pace->strikes >= STRIKES)
 		pace->impatient_until_ns = now_ns + IMPATIENT_FOR_NS;
 }
 

@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "fair/policy/pace.h"
 #include "fair/shared/board.h"
 #include "fair/tests/machine.h"
 #include "policy/hash.h"
@@ -23,6 +24,7 @@
 
 static struct {
 	_Atomic int64_t used_ns[3];
+	atomic_int rounds[2];
 	atomic_bool hangs;
 	atomic_bool has_hung;
 } * shared;
@@ -140,6 +142,40 @@ TEST(a_job_that_is_killed_stopped_or_hung_loses_its_turn)
 	EVENTUALLY(turn_passes_after(SIGKILL));
 	EVENTUALLY(turn_passes_after(SIGSTOP));
 	EVENTUALLY(turn_passes_after(0));
+}
+
+enum { ROUNDS = 100 };
+
+static void *release_in_step(void *unused)
+{
+	for (int round = 1; round <= ROUNDS; round++) {
+		AWAIT(shared->rounds[0] >= round && shared->rounds[1] >= round);
+		OK(cuda.sim_release());
+	}
+	return unused;
+}
+
+/* As with a collective, each kernel runs until the other job has launched its own. */
+TEST(jobs_that_wait_for_each_other_do_not_stall_at_every_step)
+{
+	start();
+
+	const pid_t child = spawn();
+	const int64_t start_ns = hs_now_ns();
+	pthread_t thread;
+
+	start_job(child ? "one" : "other", "1", "none");
+	pthread_create(&thread, NULL, release_in_step, NULL);
+	for (int round = 0; round < ROUNDS; round++) {
+		OK(client_launch(&cuda, stream, SIM_HELD));
+		shared->rounds[!child]++;
+		OK(wait_for_stream());
+	}
+	pthread_join(thread, NULL);
+	if (!child)
+		pause();
+	CHECK_WITHIN(hs_now_ns() - start_ns, 0, ROUNDS * HS_LONGEST_HOLD_NS / 3);
+	end_process(child);
 }
 
 TEST(jobs_outlive_a_corrupt_board_and_share_again)

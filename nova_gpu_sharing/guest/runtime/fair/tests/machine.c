@@ -34,11 +34,12 @@ void start_job(const char *name, const char *weight, const char *cap)
 
 pid_t spawn(void)
 {
-	const pid_t child = fork();
+	const pid_t parent = getpid(), child = fork();
 
 	CHECK(child >= 0);
-	if (!child)
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
+	/* The parent may be gone before the child first runs. */
+	if (!child && (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent))
+		_exit(1);
 	return child;
 }
 

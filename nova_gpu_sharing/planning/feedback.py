@@ -42,6 +42,8 @@ class VcpuUsage:
     contended_millicores: float
     #: The idle time of its CPU, or the mean of its CPUs.
     idle_millicores: float
+    #: Its even part of what QEMU's other threads used, on any CPU.
+    emulator_millicores: float = 0
 
     @property
     def others_millicores(self) -> float:
@@ -117,7 +119,11 @@ def advance(
     host: HostUsage,
 ) -> State:
     """Take one sample into account."""
-    used = sum(usage.used_millicores for usage in vcpus.values())
+    # The quota covers the emulator's threads, which are no neighbours.
+    used = sum(
+        usage.used_millicores + usage.emulator_millicores
+        for usage in vcpus.values()
+    )
     over = used - entitlement_millicores
     if state.boosted:
         return _while_boosted(state, vcpus, over)

@@ -48,6 +48,16 @@ class Probe:
                     self._domain_stat = str(groups.inner / "cpu.stat")
                 schedstat = PROC / str(tid) / "schedstat"
                 self._files[index] = str(schedstat), str(stat)
+                # Any thread's directory has the whole process's times.
+                self._process_stat = str(PROC / str(tid) / "stat")
+
+    def emulator_ns(self, counters: Mapping[int, Counters]) -> float:
+        """The time that QEMU has run for, other than as these vCPUs."""
+        fields = _read(self._process_stat).rpartition(b")")[2].split()
+        ticks = int(fields[11]) + int(fields[12])
+        return ticks * 1e9 / os.sysconf("SC_CLK_TCK") - sum(
+            [each.run_ns for each in counters.values()]
+        )
 
     def read(self) -> dict[int, Counters]:
         inherited_ns = 0.0
@@ -65,7 +75,10 @@ class Probe:
 
 
 def usage(
-    before: Counters, after: Counters, idle_millicores: float
+    before: Counters,
+    after: Counters,
+    idle_millicores: float,
+    emulator_ns: float = 0,
 ) -> feedback.VcpuUsage:
     scale = specs.MILLICORES_PER_CPU / (after.at_ns - before.at_ns)
     delay = (after.delay_ns - before.delay_ns) * scale
@@ -76,6 +89,7 @@ def usage(
         throttled_millicores=throttled,
         contended_millicores=delay - throttled,
         idle_millicores=idle_millicores,
+        emulator_millicores=emulator_ns * scale,
     )
 
 
@@ -87,6 +101,7 @@ class Meter:
         self.domain_id = domain_id
         self._probe: Probe | None = None
         self._counters: Mapping[int, Counters] = {}
+        self._emulator_ns = 0.0
 
     def take(
         self,
@@ -99,15 +114,20 @@ class Meter:
         probe = probe or Probe(
             self._hierarchy, self._hierarchy.domain(self.domain_id)
         )
-        self._probe, self._counters = probe, probe.read()
+        counters = probe.read()
+        emulator_ns = probe.emulator_ns(counters) if counters else 0.0
+        since_ns = max(emulator_ns - self._emulator_ns, 0)
+        self._probe, self._counters = probe, counters
+        self._emulator_ns = emulator_ns
         return {
             index: usage(
                 before[index],
-                self._counters[index],
+                counters[index],
                 total(idle_millicores, cpus) / len(cpus),
+                since_ns / len(counters),
             )
             for index, cpus in pins.items()
-            if index in before and index in self._counters
+            if index in before and index in counters
         }
 
 

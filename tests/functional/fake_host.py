@@ -291,7 +291,8 @@ class Kernel(fixtures.Fixture):
         """Let time pass.
 
         :param load: For a domain, or a domain and a vCPU, the parts of the
-            time that it ran, was throttled and waited for others.
+            time that it ran, was throttled and waited for others. In place
+            of a vCPU, "emulator" takes the part that QEMU's own threads ran.
         :param idle: The part of the time that each CPU was idle.
         """
         self._now_ns += round(seconds * 10**9)
@@ -314,6 +315,16 @@ class Kernel(fixtures.Fixture):
             (proc / "schedstat").write_text(f"{ran} {throttled + waited} 1\n")
             stat = self._top(domain) / "libvirt" / name / "cpu.stat.local"
             stat.write_text(f"throttled_usec {throttled // 1000}\n")
+        tids = [self.tid(domain, n) for n in range(len(self._vcpus(domain)))]
+        own = domain._id, "emulator"
+        self._totals[own] = self._totals.get(own, 0) + ns * load.get(
+            (domain, "emulator"), 0
+        )
+        ran = self._totals[own] + sum(self._totals[tid][0] for tid in tids)
+        for tid in tids:
+            (self.root / f"proc/{tid}/stat").write_text(
+                f"{tid} (CPU 0) KVM) R{' 0' * 10} {int(ran // 10**7)} 0 0\n"
+            )
 
     def _write_stat(self):
         lines = ["cpu  0 0 0 0 0 0 0"] + [

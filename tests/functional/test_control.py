@@ -62,6 +62,12 @@ class FeedbackTest(ControlTestCase):
             self.job.writes,
         )
 
+    def test_its_own_emulator_is_not_taken_for_a_neighbour(self):
+        self.run_for(2, {self.job: (0.5, 0.5, 0)}, idle=0.5)
+        self.job.writes.clear()
+        self.run_for(9, {self.job: (0.5, 0, 0.4), (self.job, "emulator"): 0.5})
+        self.assertEqual([], self.job.writes)
+
     def test_spinner_stays_capped_beside_a_busy_neighbour(self):
         self.run_for(20, {self.job: (0.5, 0.45, 0.05)})
         self.assertBoosted(self.server, 500)

@@ -71,12 +71,16 @@ static long count_filters(void)
 	return read_status("Seccomp:") ? read_status("Seccomp_filters:") : 0;
 }
 
-bool hs_seccomp_is_vetted(void)
+static bool are_vetted(long filters)
 {
-	const long filters = count_filters();
 	const char *vetted = getenv(VETTED_VARIABLE);
 
 	return !filters || (filters != UNKNOWN && vetted && atol(vetted) == filters);
+}
+
+bool hs_seccomp_is_vetted(void)
+{
+	return are_vetted(count_filters());
 }
 
 /* With arguments that make each fail or do nothing. The C library needs the others itself. */
@@ -101,7 +105,7 @@ bool hs_seccomp_vet(void)
 	char text[32];
 	int status;
 
-	if (hs_seccomp_is_vetted() || filters == UNKNOWN)
+	if (are_vetted(filters) || filters == UNKNOWN)
 		return filters != UNKNOWN;
 
 	/* If it is ignored, there is no status to wait for. */

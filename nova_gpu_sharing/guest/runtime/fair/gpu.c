@@ -100,6 +100,13 @@ static struct hs_gpu *join(CUdevice device)
 	return gpu;
 }
 
+CUdevice hs_current_device(void)
+{
+	CUdevice device;
+
+	return hs_driver.cuCtxGetDevice(&device) ? -1 : device;
+}
+
 struct hs_gpu *hs_gpu_of(CUdevice device)
 {
 	if (device < 0 || device >= DEVICES)
@@ -148,7 +155,6 @@ bool hs_gpu_is_contended(const struct hs_gpu *gpu)
 struct hs_gpu *hs_gpu_contended(void)
 {
 	CUcontext context;
-	CUdevice device;
 
 	if ((!takes_turns && !finds_a_weight()) || hs_driver.cuCtxGetCurrent(&context))
 		return NULL;
@@ -156,7 +162,7 @@ struct hs_gpu *hs_gpu_contended(void)
 	struct hs_gpu *gpu = current.gpu;
 
 	if (!gpu || current.context != context || current.generation != generation) {
-		gpu = hs_driver.cuCtxGetDevice(&device) ? NULL : hs_gpu_of(device);
+		gpu = hs_gpu_of(hs_current_device());
 		current = (struct current){context, generation, gpu};
 	}
 	return gpu && hs_gpu_is_contended(gpu) ? gpu : NULL;

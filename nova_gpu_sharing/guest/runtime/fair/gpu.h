@@ -37,6 +37,8 @@ extern bool hs_has_share;
 
 void hs_share_start(void);
 
+/* The current context's, or -1. */
+CUdevice hs_current_device(void);
 /* NULL if there is no such device. */
 struct hs_gpu *hs_gpu_of(CUdevice device);
 

@@ -85,11 +85,9 @@ static int64_t depth_ns(const struct hs_gpu *gpu)
 
 static void nap(struct hold *hold, int64_t length_ns)
 {
-	atomic_uint no_alarm = 0;
-
 	tell(hold->gpu, hold->now_ns);
 	pthread_mutex_unlock(&hold->gpu->lock);
-	hs_sleep_until(hold->now_ns + length_ns, &no_alarm);
+	hs_sleep_without_alarm(hold->now_ns + length_ns);
 	pthread_mutex_lock(&hold->gpu->lock);
 	hold->now_ns = hs_now_ns();
 }

@@ -69,10 +69,9 @@ void hs_capture_sleep_until(int64_t until_ns)
 static void await_none(const atomic_uint *threads, int64_t patience_ns)
 {
 	const int64_t deadline_ns = hs_now_ns() + patience_ns;
-	atomic_uint no_alarm = 0;
 
 	while (atomic_load(threads) && hs_now_ns() < deadline_ns)
-		hs_sleep_until(hs_now_ns() + RECHECK_NS, &no_alarm);
+		hs_sleep_without_alarm(hs_now_ns() + RECHECK_NS);
 }
 
 void hs_capture_begin(void)

@@ -10,6 +10,14 @@
  */
 void hs_sleep_until(int64_t until_ns, atomic_uint *alarm);
 
+/* The same, for a sleep that no other thread ends. */
+static inline void hs_sleep_without_alarm(int64_t until_ns)
+{
+	atomic_uint no_alarm = 0;
+
+	hs_sleep_until(until_ns, &no_alarm);
+}
+
 /* Wake every thread that sleeps on an alarm, after making it non-zero. */
 void hs_sleep_interrupt(atomic_uint *alarm);
 

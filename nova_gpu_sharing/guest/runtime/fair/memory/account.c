@@ -55,7 +55,6 @@ void hs_account_add(struct hs_gpu *gpu, int64_t bytes)
 bool hs_account_take(struct hs_gpu *gpu, int64_t bytes)
 {
 	const int64_t cap_bytes = hs_share.values[HS_GPU_MEMORY];
-	atomic_uint no_alarm = 0;
 
 	if (cap_bytes && bytes > cap_bytes)
 		return false;
@@ -66,8 +65,8 @@ bool hs_account_take(struct hs_gpu *gpu, int64_t bytes)
 			return true;
 		hs_account_add(gpu, -bytes);
 		if (tries)
-			hs_sleep_until(hs_now_ns() + RETRY_NS * (1 + gpu->member.card_id % 8),
-				       &no_alarm);
+			hs_sleep_without_alarm(hs_now_ns() +
+					       RETRY_NS * (1 + gpu->member.card_id % 8));
 	}
 	return false;
 }

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "fair/gpu.h"
 #include "fair/memory/caches.h"
 #include "hooks/capture.h"
 #include "os/clock.h"
@@ -16,13 +17,6 @@ static int64_t product(uint64_t a, uint64_t b)
 
 	return __builtin_mul_overflow(a, b, &bytes) || bytes > HS_MOST_BYTES ? HS_MOST_BYTES + 1
 									     : (int64_t)bytes;
-}
-
-CUdevice hs_current_device(void)
-{
-	CUdevice device;
-
-	return hs_driver.cuCtxGetDevice(&device) ? -1 : device;
 }
 
 CUdevice hs_device_at(const CUmemLocation *location, CUmemAllocationType type)

@@ -13,6 +13,5 @@ struct hs_entry hs_claim_pooled(size_t bytes, CUmemoryPool pool, CUstream stream
 struct hs_entry hs_claim_physical(size_t bytes, const CUmemAllocationProp *properties);
 struct hs_entry hs_claim_graph(CUgraph graph);
 
-/* These give -1 for no GPU. */
-CUdevice hs_current_device(void);
+/* -1 for no GPU. */
 CUdevice hs_device_at(const CUmemLocation *location, CUmemAllocationType type);

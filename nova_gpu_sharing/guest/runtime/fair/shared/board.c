@@ -139,7 +139,6 @@ void hs_board_tell(struct hs_member *member, const struct hs_demand *demand, int
 static int64_t lock(struct hs_board *board)
 {
 	const int64_t started_ns = hs_now_ns();
-	atomic_uint no_alarm = 0;
 
 	for (;;) {
 		int64_t taken_ns = board->lock;
@@ -150,7 +149,7 @@ static int64_t lock(struct hs_board *board)
 		    now_ns - started_ns > 2 * LOCK_LAPSES_NS)
 			return now_ns;
 		if (now_ns - started_ns > LOCK_SPIN_NS)
-			hs_sleep_until(now_ns + LOCK_SPIN_NS, &no_alarm);
+			hs_sleep_without_alarm(now_ns + LOCK_SPIN_NS);
 	}
 }
 

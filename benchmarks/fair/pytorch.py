@@ -2,20 +2,18 @@
 """Runs one of the GPU benchmark's PyTorch workloads, as steps.cu its own."""
 
 import gc
-import importlib
-import os
 import sys
 import time
+
+from benchmarks.gpu import worker
 
 _WARM_UP_STEPS = 10
 
 
 def main(name: str) -> None:
-    # Frameworks print too.
-    answers = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)
-    module = importlib.import_module("benchmarks.gpu.jobs.pytorch")
-    job = getattr(module, name.replace("-", "_"))(0)
+    answers = worker.claim_stdout()
+    job = worker.load("pytorch", name, 0)
+    assert job.wait
     for _ in range(_WARM_UP_STEPS):
         job.wait(job.submit())
     gc.freeze()

@@ -15,6 +15,7 @@ import os
 import pathlib
 import sys
 import time
+from typing import TextIO
 
 from benchmarks.gpu import cell
 from benchmarks.gpu.jobs import job
@@ -27,7 +28,7 @@ def _set_context_flag(flag: int) -> None:
             sys.exit(f"The driver refused the context flag {flag}.")
 
 
-def _neighbours_ns(counters: pathlib.Path) -> int:
+def read_neighbours_ns(counters: pathlib.Path) -> int:
     return sum(memoryview(counters.read_bytes()).cast("q"))
 
 
@@ -36,7 +37,7 @@ def _measure(
 ) -> cell.Cell:
     steps_ns: list[int] = []
     wait_ns = 0
-    neighbours_ns = _neighbours_ns(counters)
+    neighbours_ns = read_neighbours_ns(counters)
     cpu_ns = time.process_time_ns()
     start_ns = last_ns = time.monotonic_ns()
     while last_ns - start_ns < length_s * 1e9 or len(steps_ns) % work.cycle:
@@ -49,7 +50,7 @@ def _measure(
         steps_ns.append(now_ns - last_ns)
         last_ns = now_ns
     cpu_ns = time.process_time_ns() - cpu_ns
-    neighbours_ns = _neighbours_ns(counters) - neighbours_ns
+    neighbours_ns = read_neighbours_ns(counters) - neighbours_ns
     wall_ns, count = last_ns - start_ns, len(steps_ns)
     return cell.Cell(
         step_us=wall_ns / count / 1e3,
@@ -60,17 +61,24 @@ def _measure(
     )
 
 
-def main(program: str, flag: str, counter_file: str, *names: str) -> None:
-    # Frameworks print too.
+def claim_stdout() -> TextIO:
+    """Keep it for the answers, since frameworks print too."""
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
+    return answers
+
+
+def load(program: str, name: str, flag: int) -> job.Job:
+    module = importlib.import_module(f"benchmarks.gpu.jobs.{program}")
+    made: job.Job = getattr(module, name.replace("-", "_"))(flag)
+    return made
+
+
+def main(program: str, flag: str, counter_file: str, *names: str) -> None:
+    answers = claim_stdout()
     counters = pathlib.Path(counter_file)
     _set_context_flag(int(flag))
-    module = importlib.import_module(f"benchmarks.gpu.jobs.{program}")
-    jobs = {
-        name: getattr(module, name.replace("-", "_"))(int(flag))
-        for name in names
-    }
+    jobs = {name: load(program, name, int(flag)) for name in names}
     for work in jobs.values():
         _measure(work, 1e-6, counters)
     # A framework may have put its own flags in place.

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from benchmarks.gpu import host as hosting
 from benchmarks.gpu import runner
+from benchmarks.gpu import worker
 from benchmarks.threads import catalogue
 from benchmarks.threads import cells
 
@@ -62,8 +63,7 @@ class Team:
         text = (self._host.group(self._pid) / "cpu.stat").read_text()
         group = dict(map(str.split, text.splitlines()))
         neighbours_ns = sum(
-            sum(memoryview(file.read_bytes()).cast("q"))
-            for file in self._host.counter_files
+            map(worker.read_neighbours_ns, self._host.counter_files)
         )
         return (
             time.monotonic(),

@@ -33,6 +33,7 @@ WORKLOADS = (
     Workload("openmp-llvm", "openmp-llvm", "LLVM OpenMP", (8,)),
     Workload("openmp-intel", "openmp-intel", "Intel OpenMP", (8,)),
     Workload("numpy", "pools", "OpenBLAS", (8,)),
+    Workload("mkl", "pools", "MKL on GNU OpenMP", (8,)),
 )
 
 

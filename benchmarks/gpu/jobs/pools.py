@@ -2,6 +2,8 @@
 """Python programs whose thread pools work between the GPU's turns."""
 
 import os
+import sys
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,6 +11,7 @@ import torch
 from benchmarks.gpu.jobs import job
 
 _THREADS = len(os.sched_getaffinity(0))
+_SHAPE = (96 * _THREADS, 256)
 
 
 def _model() -> torch.nn.Module:
@@ -31,11 +34,10 @@ def pytorch(_flag: int) -> job.Job:
     return job.Job(submit, torch.Tensor.item)
 
 
-def numpy(_flag: int) -> job.Job:
-    """A matrix product in OpenBLAS, then 2 ms of layers."""
+def _product(left: Any) -> job.Job:
+    """A matrix product on the CPU, then 2 ms of layers."""
     model = _model()
-    left = np.random.default_rng(0).random((96 * _THREADS, 256), np.float32)
-    right = left[:256].copy()
+    right = left[:256] + 0
     batch = torch.randn(4096, 4096, device="cuda", dtype=torch.half)
 
     def submit() -> torch.Tensor:
@@ -43,3 +45,16 @@ def numpy(_flag: int) -> job.Job:
         return model(batch * scale).mean()
 
     return job.Job(submit, torch.Tensor.item)
+
+
+def numpy(_flag: int) -> job.Job:
+    """NumPy's wheels multiply with OpenBLAS."""
+    return _product(np.random.default_rng(0).random(_SHAPE, np.float32))
+
+
+def mkl(_flag: int) -> job.Job:
+    """PyTorch's do with MKL, on GNU OpenMP."""
+    if not torch.backends.mkl.is_available():
+        sys.exit("This PyTorch was built without MKL.")
+    torch.set_num_threads(_THREADS)
+    return _product(torch.rand(_SHAPE))

@@ -10,7 +10,7 @@
 
 #include "os/clock.h"
 
-static void sleep_on(atomic_uint *alarm, int operation, int64_t until_ns)
+static void sleep_on(const atomic_uint *word, unsigned int value, int operation, int64_t until_ns)
 {
 	const struct timespec until = hs_timespec(until_ns);
 	const int saved_errno = errno;
@@ -22,20 +22,20 @@ static void sleep_on(atomic_uint *alarm, int operation, int64_t until_ns)
 
 	if (slack_ns > 1)
 		prctl(PR_SET_TIMERSLACK, 1L, 0L, 0L, 0L);
-	syscall(SYS_futex, alarm, operation, 0, &until, NULL, FUTEX_BITSET_MATCH_ANY);
+	syscall(SYS_futex, word, operation, value, &until, NULL, FUTEX_BITSET_MATCH_ANY);
 	if (slack_ns > 1)
 		prctl(PR_SET_TIMERSLACK, slack_ns, 0L, 0L, 0L);
 	errno = saved_errno;
 }
 
-void hs_sleep_until(int64_t until_ns, atomic_uint *alarm)
+void hs_sleep_while(int64_t until_ns, const atomic_uint *word, unsigned int value)
 {
-	sleep_on(alarm, FUTEX_WAIT_BITSET_PRIVATE, until_ns);
+	sleep_on(word, value, FUTEX_WAIT_BITSET_PRIVATE, until_ns);
 }
 
 void hs_sleep_shared_until(int64_t until_ns, atomic_uint *alarm)
 {
-	sleep_on(alarm, FUTEX_WAIT_BITSET, until_ns);
+	sleep_on(alarm, 0, FUTEX_WAIT_BITSET, until_ns);
 }
 
 void hs_sleep_interrupt(atomic_uint *alarm)

@@ -5,10 +5,15 @@
 #include <stdint.h>
 
 /*
- * Sleep until a time on the monotonic clock, or while *alarm is zero. A signal
- * ends the sleep early. It keeps errno, and is no cancellation point.
+ * Sleep until a time on the monotonic clock, while the word has the value. A
+ * signal ends the sleep early. It keeps errno, and is no cancellation point.
  */
-void hs_sleep_until(int64_t until_ns, atomic_uint *alarm);
+void hs_sleep_while(int64_t until_ns, const atomic_uint *word, unsigned int value);
+
+static inline void hs_sleep_until(int64_t until_ns, atomic_uint *alarm)
+{
+	hs_sleep_while(until_ns, alarm, 0);
+}
 
 /* The same, for a sleep that no other thread ends. */
 static inline void hs_sleep_without_alarm(int64_t until_ns)

@@ -89,6 +89,11 @@ struct hs_nap hs_nap_next(const struct hs_waits *waits, int64_t waited_ns,
 
 	if (waited_ns < outlook.poll_until_ns)
 		return (struct hs_nap){outlook.poll_until_ns, HS_NAP_POLL, outlook.poll_until_ns};
+	if (manner->is_woken && outlook.likely_ns == HS_NEVER)
+		return (struct hs_nap){HS_NEVER, HS_NAP_BLIND, HS_NEVER};
+	if (manner->is_woken)
+		return (struct hs_nap){outlook.likely_ns - lead_of(manner), HS_NAP_FORESEEN,
+				       outlook.likely_ns};
 
 	const int64_t aim_ns =
 		hs_min(outlook.likely_ns, outlook.possible_ns == HS_NEVER

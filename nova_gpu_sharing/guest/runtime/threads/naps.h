@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /*
- * When a spinning thread sleeps. Nobody will wake it, since what it waits for
- * is a plain store, so it goes by how long its last waits at this place took.
+ * When a waiting thread sleeps. A plain store wakes nobody, and a library's
+ * wake-up comes late, so it goes by how long its last waits at this place took.
  */
 #pragma once
 
@@ -29,6 +29,8 @@ struct hs_manner {
 	int64_t margin_ns;
 	/* To poll less and nap for longer, at the price of being late. */
 	bool is_thrifty;
+	/* Whoever ends the wait also wakes the thread, so it never has to look. */
+	bool is_woken;
 };
 
 /* Times count from the beginning of the wait. */

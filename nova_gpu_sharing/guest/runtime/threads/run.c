@@ -21,17 +21,10 @@ static bool is_in_environment(const char *name, const void *unused)
 	return getenv(name);
 }
 
-static bool is_ours(const struct hs_variable *variable)
-{
-	const char *value = getenv(variable->name);
-
-	return value && !strcmp(value, variable->value);
-}
-
 static bool set_variables(bool wanted)
 {
 	for (const struct hs_variable *variable = hs_variables; variable->name; variable++) {
-		if (is_ours(variable))
+		if (hs_variable_is_ours(variable))
 			unsetenv(variable->name);
 		if (wanted && !hs_variable_is_taken(variable, is_in_environment, NULL) &&
 		    setenv(variable->name, variable->value, 1))
@@ -141,9 +134,9 @@ void hs_threads_print_status(const struct hs_settings *settings)
 	}
 	fputs("threads:", stdout);
 	for (const struct hs_variable *variable = hs_variables; variable->name; variable++) {
-		if (is_ours(variable))
+		if (hs_variable_is_ours(variable))
 			printf(" %s=%s", variable->name, variable->value);
-		any |= is_ours(variable);
+		any |= hs_variable_is_ours(variable);
 	}
 	if (any)
 		puts("");

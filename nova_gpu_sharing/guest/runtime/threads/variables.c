@@ -9,13 +9,29 @@
 #define BLANKS " \t"
 
 const struct hs_variable hs_variables[] = {
-	{HS_OPENMP_VARIABLE,
+	[HS_OPENMP] = {HS_OPENMP_VARIABLE,
 	 HS_OPENMP_VALUE,
 	 {"OMP_WAIT_POLICY_ALL", "GOMP_SPINCOUNT", "KMP_BLOCKTIME", "KMP_LIBRARY"}},
 	/* It spins for two to this power of clock cycles. */
-	{"OPENBLAS_THREAD_TIMEOUT", "017", {NULL}},
+	[HS_BLAS] = {"OPENBLAS_THREAD_TIMEOUT", "017", {NULL}},
 	{0},
 };
+
+bool hs_variable_is_ours(const struct hs_variable *variable)
+{
+	const char *value = getenv(variable->name);
+
+	return value && !strcmp(value, variable->value);
+}
+
+bool hs_variable_is_in_force(const struct hs_variable *variable)
+{
+	/* Not getenv, which the preloaded library answers for one of them. */
+	for (const char *const *rival = variable->rivals; *rival; rival++)
+		if (secure_getenv(*rival))
+			return false;
+	return hs_variable_is_ours(variable);
+}
 
 bool hs_variable_is_taken(const struct hs_variable *variable,
 			  bool (*is_set)(const char *name, const void *where), const void *where)

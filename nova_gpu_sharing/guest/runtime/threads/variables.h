@@ -19,8 +19,15 @@ struct hs_variable {
 	const char *rivals[5];
 };
 
+enum { HS_OPENMP, HS_BLAS };
+
 /* An empty name ends them. */
 extern const struct hs_variable hs_variables[];
+
+/* Whether the environment has our value. */
+bool hs_variable_is_ours(const struct hs_variable *variable);
+/* And none of its rivals. */
+bool hs_variable_is_in_force(const struct hs_variable *variable);
 
 /* Whether 'is_set' finds the variable, or one of its rivals. */
 bool hs_variable_is_taken(const struct hs_variable *variable,

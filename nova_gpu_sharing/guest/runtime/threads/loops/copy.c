@@ -9,6 +9,7 @@ enum word { ORIGINAL, BEGIN, TURN, END, WORDS };
 /* No length depends on an address, so a dry run finds every label. */
 struct writer {
 	const struct hs_loop *loop;
+	const struct hs_loop_calls *calls;
 	/* NULL in the dry run. */
 	uint8_t *to;
 	size_t size;
@@ -47,14 +48,46 @@ static void put_jump(struct writer *writer, uintptr_t target)
 	put_displacement(writer, target, 0);
 }
 
-static void put_call(struct writer *writer, enum word call)
+static void put_call_on_stack(struct writer *writer, enum word call)
 {
-	PUT(writer, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea -128(%rsp), %rsp */
-	PUT(writer, 0xff, 0x35);		   /* push ORIGINAL(%rip) */
+	PUT(writer, 0xff, 0x35); /* push ORIGINAL(%rip) */
 	put_displacement(writer, address_of(writer, writer->words + 8 * ORIGINAL), 0);
 	PUT(writer, 0xff, 0x15); /* call *CALL(%rip) */
 	put_displacement(writer, address_of(writer, writer->words + 8 * call), 0);
-	PUT(writer, 0x48, 0x8d, 0xa4, 0x24, 136, 0, 0, 0); /* lea 136(%rsp), %rsp */
+	PUT(writer, 0x48, 0x8d, 0xa4, 0x24, 144, 0, 0, 0); /* lea 144(%rsp), %rsp */
+}
+
+static void put_call(struct writer *writer, enum word call)
+{
+	PUT(writer, 0x48, 0x8d, 0xa4, 0x24, 0x78, 0xff, 0xff, 0xff); /* lea -136(%rsp), %rsp */
+	put_call_on_stack(writer, call);
+}
+
+static uint8_t rex_of(const struct hs_instruction *instruction)
+{
+	return *instruction->at >> 4 == 4 ? *instruction->at : 0;
+}
+
+bool hs_loop_polls_a_word(const struct hs_loop *loop)
+{
+	const struct hs_instruction *poll = &loop->instructions[__builtin_ctzll(loop->polls)];
+	const uint8_t rex = rex_of(poll);
+
+	return __builtin_popcountll(loop->polls) == 1 && !(rex & 8) && poll->at[!!rex] == 0x8b &&
+	       !poll->displacement_at && !(poll->writes & poll->address);
+}
+
+/* The address is made in the register that the poll is about to overwrite. */
+static void put_turn_with_word(struct writer *writer, const struct hs_instruction *poll)
+{
+	const uint8_t rex = rex_of(poll), before_operands = rex ? 2 : 1;
+	const uint8_t target = (uint8_t)__builtin_ctz(poll->writes);
+
+	PUT(writer, rex | 0x48, 0x8d); /* lea, with the poll's operands */
+	put(writer, poll->at + before_operands, (size_t)(poll->length - before_operands));
+	PUT(writer, 0x48, 0x8d, 0x64, 0x24, 0x80);	      /* lea -128(%rsp), %rsp */
+	PUT(writer, 0x40 | target >> 3, 0x50 | (target & 7)); /* push */
+	put_call_on_stack(writer, TURN);
 }
 
 static void put_goto(struct writer *writer, enum lap lap, const uint8_t *target)
@@ -103,9 +136,12 @@ static void put_moved(struct writer *writer, const struct hs_instruction *instru
 static void put_instruction(struct writer *writer, enum lap lap, int index)
 {
 	const struct hs_instruction *here = &writer->loop->instructions[index];
+	const bool is_turn = lap == LATER && writer->loop->polls >> index & 1;
 
 	writer->labels[lap][index] = writer->size;
-	if (lap == LATER && writer->loop->polls >> index & 1)
+	if (is_turn && writer->calls->passes_word)
+		put_turn_with_word(writer, here);
+	else if (is_turn)
 		put_call(writer, TURN);
 	if (here->kind == HS_BRANCH)
 		put_branch(writer, lap, here);
@@ -114,13 +150,13 @@ static void put_instruction(struct writer *writer, enum lap lap, int index)
 	put_goto(writer, lap, here->kind == HS_JUMP ? here->target : here->at + here->length);
 }
 
-static void put_loop(struct writer *writer, int entry, const struct hs_loop_calls *calls)
+static void put_loop(struct writer *writer, int entry)
 {
 	const uintptr_t words[WORDS] = {
 		[ORIGINAL] = (uintptr_t)writer->loop->instructions[entry].at,
-		[BEGIN] = (uintptr_t)calls->begin,
-		[TURN] = (uintptr_t)calls->turn,
-		[END] = (uintptr_t)calls->end,
+		[BEGIN] = (uintptr_t)writer->calls->begin,
+		[TURN] = (uintptr_t)writer->calls->turn,
+		[END] = (uintptr_t)writer->calls->end,
 	};
 
 	writer->size = 0;
@@ -139,21 +175,21 @@ void hs_loop_relay(uintptr_t copy, uint8_t *to)
 	put(&writer, &copy, sizeof(copy));
 }
 
-size_t hs_loop_copy_size(const struct hs_loop *loop)
+size_t hs_loop_copy_size(const struct hs_loop *loop, const struct hs_loop_calls *calls)
 {
-	struct writer writer = {.loop = loop};
+	struct writer writer = {.loop = loop, .calls = calls};
 
-	put_loop(&writer, 0, &(struct hs_loop_calls){0});
+	put_loop(&writer, 0);
 	return writer.size;
 }
 
 bool hs_loop_copy(const struct hs_loop *loop, int entry, const struct hs_loop_calls *calls,
 		  uint8_t *to)
 {
-	struct writer writer = {.loop = loop};
+	struct writer writer = {.loop = loop, .calls = calls};
 
-	put_loop(&writer, entry, calls);
+	put_loop(&writer, entry);
 	writer.to = to;
-	put_loop(&writer, entry, calls);
+	put_loop(&writer, entry);
 	return !writer.out_of_reach;
 }

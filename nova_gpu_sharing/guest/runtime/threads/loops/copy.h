@@ -10,19 +10,25 @@
 
 /*
  * Each is called with the loop's own address pushed, beneath the 128 bytes that
- * a function may use below its stack pointer. It must change no register or flag.
+ * a function may use below its stack pointer and 8 more. It must change no
+ * register or flag.
  */
 struct hs_loop_calls {
 	void (*begin)(void);
 	void (*turn)(void);
 	void (*end)(void);
+	/* Each turn also has the polled address, between the two. See hs_loop_polls_a_word. */
+	bool passes_word;
 };
+
+/* Whether all that the loop waits for is four bytes, which it moves to a register. */
+bool hs_loop_polls_a_word(const struct hs_loop *loop);
 
 /* A jump to the copy from anywhere. */
 #define HS_LOOP_RELAY_SIZE 15
 void hs_loop_relay(uintptr_t copy, uint8_t *to);
 
-size_t hs_loop_copy_size(const struct hs_loop *loop);
+size_t hs_loop_copy_size(const struct hs_loop *loop, const struct hs_loop_calls *calls);
 
 /*
  * The copy runs where it is written, and begins with the instruction 'entry'.

@@ -22,18 +22,33 @@ __attribute__((used)) static void begin_bounded(uintptr_t loop)
 	hs_wait_begin(loop, HS_WAIT_BOUNDED);
 }
 
-__attribute__((used)) static void begin_prelude(uintptr_t loop)
-{
-	turns = 0;
-	hs_wait_begin(loop, HS_WAIT_PRELUDE);
-}
-
 __attribute__((used)) static void turn(void)
 {
 	if (turns < UNTIMED_TURNS)
 		turns++;
-	else if (!hs_wait_is_running_out())
+	else
 		hs_wait_turn(hs_wait_now_ns());
+}
+
+/*
+ * libgomp's barriers count generations in eights, with flags below, and always
+ * wake that word's futex. Its locks and semaphores, which may not, are 0, 1, 2,
+ * -1 or INT_MIN while they are waited for. No thread waits while bit 0 is set.
+ */
+static bool is_a_generation(unsigned int value)
+{
+	return value & 0x7ffffff8 && !(value & 1);
+}
+
+/* The loop has gone on after the value was seen, so that is what it waits on. */
+__attribute__((used)) static void turn_in_libgomp(uintptr_t loop, const atomic_uint *word)
+{
+	static HS_THREAD_LOCAL unsigned int seen;
+
+	if (++turns <= UNTIMED_TURNS)
+		seen = *word;
+	else if (turns == UNTIMED_TURNS + 1 && is_a_generation(seen))
+		hs_wait_for_bell(loop, (struct hs_bell){word, seen, NULL});
 }
 
 __attribute__((used)) static void end(void)
@@ -52,8 +67,8 @@ __asm__(".macro stub function\n"
 	"hs_stub_\\function:\n"
 	"	.cfi_startproc\n"
 	"	.cfi_signal_frame\n"
-	"	.cfi_def_cfa %rsp, 144\n"
-	"	.cfi_offset %rip, -136\n"
+	"	.cfi_def_cfa %rsp, 152\n"
+	"	.cfi_offset %rip, -144\n"
 	"	endbr64\n"
 	"	push %rbp\n"
 	"	.cfi_adjust_cfa_offset 8\n"
@@ -69,6 +84,7 @@ __asm__(".macro stub function\n"
 	"	.endr\n"
 	"	cld\n"
 	"	mov 16(%rbp), %rdi\n"
+	"	mov 24(%rbp), %rsi\n"
 	"	and $-16, %rsp\n"
 	"	call \\function\n"
 	"	lea -80(%rbp), %rsp\n"
@@ -77,27 +93,29 @@ __asm__(".macro stub function\n"
 	"	.endr\n"
 	"	popfq\n"
 	"	pop %rbp\n"
-	"	.cfi_def_cfa %rsp, 144\n"
+	"	.cfi_def_cfa %rsp, 152\n"
 	"	.cfi_restore %rbp\n"
 	"	ret\n"
 	"	.cfi_endproc\n"
 	".size hs_stub_\\function, . - hs_stub_\\function\n"
 	".popsection\n"
 	".endm\n"
-	".irp function, begin_endless, begin_bounded, begin_prelude, turn, end\n"
+	".irp function, begin_endless, begin_bounded, turn, turn_in_libgomp, end\n"
 	"stub \\function\n"
 	".endr\n");
 
 __attribute__((visibility("hidden"))) void hs_stub_begin_endless(void), hs_stub_begin_bounded(void),
-	hs_stub_begin_prelude(void), hs_stub_turn(void), hs_stub_end(void);
+	hs_stub_turn(void), hs_stub_turn_in_libgomp(void), hs_stub_end(void);
 
 struct hs_loop_calls hs_calls_for(const struct hs_loop *loop)
 {
-	struct hs_loop_calls calls = {hs_stub_begin_endless, hs_stub_turn, hs_stub_end};
+	const bool is_libgomps = loop->is_bounded && hs_loop_polls_a_word(loop) &&
+				 hs_objects_is_in(loop->instructions[0].at, HS_LIBGOMP);
 
-	if (loop->is_bounded)
-		calls.begin = hs_objects_is_libgomp(loop->instructions[0].at)
-				      ? hs_stub_begin_prelude
-				      : hs_stub_begin_bounded;
-	return calls;
+	return (struct hs_loop_calls){
+		.begin = loop->is_bounded ? hs_stub_begin_bounded : hs_stub_begin_endless,
+		.turn = is_libgomps ? hs_stub_turn_in_libgomp : hs_stub_turn,
+		.end = hs_stub_end,
+		.passes_word = is_libgomps,
+	};
 }

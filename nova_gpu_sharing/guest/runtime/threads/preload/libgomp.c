@@ -10,8 +10,11 @@
 #include "threads/preload/kernel.h"
 #include "threads/preload/objects.h"
 #include "threads/preload/start.h"
-#include "threads/preload/wait.h"
 #include "threads/variables.h"
+
+/* Each turn is one pause, of 10 to 50 ns. The longer spin is soon sampled, and then cut short. */
+#define TURNS "400"
+#define TURNS_TO_BE_FOUND "2000"
 
 HS_EXPORT char *getenv(const char *name)
 {
@@ -25,7 +28,7 @@ HS_EXPORT char *getenv(const char *name)
 
 	hs_start();
 	if (!value && policy && !strcmp(policy, HS_OPENMP_VALUE) && hs_start_is_on())
-		return HS_TEXT(HS_LIBGOMP_TURNS);
+		return hs_start_finds_loops() ? TURNS_TO_BE_FOUND : TURNS;
 	if (value || policy)
 		hs_objects_spare_libgomp();
 	return value;

@@ -24,12 +24,28 @@ struct object {
 	size_t count;
 };
 
-/* The kernel's, the loader, the driver, ourselves, and libraries that have their own settings. */
-static const char *const spared[] = {"linux-vdso",  "ld-linux",	      "libcuda.", "libnvidia-",
-				     "hybrid-sync", "libhybrid-sync", "libomp",	  "libiomp"};
+/* How their files' names begin. */
+static const struct {
+	const char *start;
+	enum hs_library kind;
+} names[] = {
+	{"linux-vdso", HS_SYSTEM},
+	{"ld-linux", HS_SYSTEM},
+	{"libcuda.", HS_SYSTEM},
+	{"libnvidia-", HS_SYSTEM},
+	{"hybrid-sync", HS_SYSTEM},
+	{"libhybrid-sync", HS_SYSTEM},
+	{"libgomp", HS_LIBGOMP},
+	{"libomp", HS_LIBOMP},
+	{"libiomp", HS_LIBOMP},
+	{"libopenblas", HS_OPENBLAS},
+	{"libscipy_openblas", HS_OPENBLAS},
+	{"libopen-pal", HS_MPI},
+	{"libmpi", HS_MPI},
+};
 
 static int (*find_object)(const void *address, struct found *found);
-static atomic_bool spare_libgomp;
+static atomic_uint spared = HS_SYSTEM | HS_LIBOMP;
 
 static struct object main_program(const struct link_map *map)
 {
@@ -50,49 +66,43 @@ static bool is_go(const struct object *object)
 
 bool hs_objects_setup(void)
 {
+	*(void **)&find_object = dlsym(RTLD_DEFAULT, "_dl_find_object");
+	return find_object;
+}
+
+bool hs_objects_is_go(void)
+{
 	struct found found;
 
-	*(void **)&find_object = dlsym(RTLD_DEFAULT, "_dl_find_object");
-	if (!find_object || find_object((const void *)getauxval(AT_ENTRY), &found))
-		return false;
+	if (find_object((const void *)getauxval(AT_ENTRY), &found))
+		return true;
 
 	const struct object program = main_program(found.map);
 
-	return !is_go(&program);
+	return is_go(&program);
 }
 
 void hs_objects_spare_libgomp(void)
 {
-	spare_libgomp = true;
+	spared |= HS_LIBGOMP;
 }
 
-static bool is_named(const char *path, const char *start)
+static bool is_named(const char *path, enum hs_library kinds)
 {
-	const char *slash = strrchr(path, '/');
+	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
 
-	return !strncmp(slash ? slash + 1 : path, start, strlen(start));
-}
-
-static bool is_spared(const char *path)
-{
-	for (size_t i = 0; i < sizeof(spared) / sizeof(*spared); i++)
-		if (is_named(path, spared[i]))
+	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
+		if (names[i].kind & kinds && !strncmp(name, names[i].start, strlen(names[i].start)))
 			return true;
-	return spare_libgomp && is_named(path, "libgomp");
+	return false;
 }
 
-bool hs_objects_is_spared(const void *address)
+bool hs_objects_is_in(const void *address, enum hs_library kinds)
 {
 	struct found found;
 
-	return !find_object(address, &found) && is_spared(found.map->l_name);
-}
-
-bool hs_objects_is_libgomp(const void *address)
-{
-	struct found found;
-
-	return !find_object(address, &found) && is_named(found.map->l_name, "libgomp");
+	return kinds && find_object && !find_object(address, &found) &&
+	       is_named(found.map->l_name, kinds);
 }
 
 static bool read_object(const struct found *found, struct object *object)
@@ -105,7 +115,7 @@ static bool read_object(const struct found *found, struct object *object)
 		return true;
 	}
 	/* Headers that a tool has moved, as patchelf may, are not where they say. */
-	if (is_spared(path) || memcmp(file->e_ident, ELFMAG, SELFMAG) ||
+	if (is_named(path, spared) || memcmp(file->e_ident, ELFMAG, SELFMAG) ||
 	    file->e_phoff + file->e_phnum * sizeof(Elf64_Phdr) > HS_PAGE_SIZE)
 		return false;
 	*object = (struct object){found->map->l_addr, (const void *)(found->start + file->e_phoff),

@@ -99,7 +99,7 @@ static bool fill(const struct hs_loop *loop, int entry, const uintptr_t *ways, i
 			return false;
 	}
 	return hs_loop_copy(loop, entry, &calls, (uint8_t *)ways[0]) &&
-	       protect(ways[0], hs_loop_copy_size(loop), PROT_READ | PROT_EXEC);
+	       protect(ways[0], hs_loop_copy_size(loop, &calls), PROT_READ | PROT_EXEC);
 }
 
 static bool lead_to(const struct hs_loop *loop, int entry, struct patch *patch, uintptr_t target,
@@ -107,7 +107,8 @@ static bool lead_to(const struct hs_loop *loop, int entry, struct patch *patch, 
 {
 	uintptr_t ways[HS_DETOUR_MOST_WAYS];
 	const int count = hs_detour_ways(&patch->detour, target, ways);
-	const size_t copy_size = hs_loop_copy_size(loop);
+	const struct hs_loop_calls calls = hs_calls_for(loop);
+	const size_t copy_size = hs_loop_copy_size(loop, &calls);
 	uint64_t *word = hs_detour_word(&patch->detour);
 	int mapped = 0;
 

@@ -21,8 +21,7 @@
 /* For a stack without a limit, the kernel maps everything else far away. */
 #define GREATEST_STACK ((int64_t)1 << 40)
 #define STACK_GAP (16 << 20)
-/* Longer than any nap. */
-#define LAST_NAP_NS (5 * HS_MS)
+#define LAST_NAP_NS (HS_WAIT_LONGEST_NAP_NS + 3 * HS_MS)
 
 extern void *__libc_stack_end;
 /* Sanitizers have their own ideas about signals, stacks and addresses. */
@@ -48,10 +47,13 @@ static void decide(void)
 
 	const size_t stack_size = limit.rlim_cur < GREATEST_STACK ? limit.rlim_cur : GREATEST_STACK;
 
+	const bool knows_libraries = hs_objects_setup();
+
 	is_on = true;
 	hs_yield_know_stack(__libc_stack_end, stack_size / 2);
-	hs_yield_enable(true);
-	finds_loops = wanted == HS_THREADS_ALL && !hs_sampling_hazard() && hs_objects_setup();
+	hs_yield_enable(knows_libraries);
+	finds_loops = wanted == HS_THREADS_ALL && knows_libraries && !hs_sampling_hazard() &&
+		      !hs_objects_is_go();
 	if (finds_loops) {
 		hs_patch_setup((uintptr_t)__libc_stack_end - stack_size - STACK_GAP);
 		hs_sampler_start();
@@ -88,7 +90,7 @@ void hs_stand_down(void)
 	hs_start();
 	if (!atomic_exchange(&is_on, false))
 		return;
-	hs_yield_enable(false);
+	hs_yield_disable();
 	hs_wait_stop();
 	if (atomic_exchange(&finds_loops, false))
 		hs_sampler_stop();

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Brings each new thread in. */
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
 #include "threads/preload/kernel.h"
+#include "threads/preload/next.h"
 #include "threads/preload/objects.h"
 #include "threads/preload/patch.h"
+#include "threads/preload/pools.h"
 #include "threads/preload/sampler.h"
 #include "threads/preload/start.h"
 #include "threads/preload/yield.h"
@@ -17,13 +18,6 @@ struct start {
 	void *argument;
 	size_t stack_size;
 };
-
-static void *next(const char *name, void *_Atomic *found)
-{
-	if (!*found)
-		*found = dlsym(RTLD_NEXT, name);
-	return *found;
-}
 
 static void *begin(void *allocated)
 {
@@ -55,13 +49,14 @@ HS_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes
 	static void *_Atomic found;
 	__typeof__(pthread_create) *create;
 
-	*(void **)&create = next("pthread_create", &found);
+	*(void **)&create = hs_next("pthread_create", &found);
 	hs_start();
 
 	struct start *start = hs_start_is_on() ? malloc(sizeof(*start)) : NULL;
 
 	if (!start)
 		return create(thread, attributes, routine, argument);
+	hs_pools_note_creator(__builtin_return_address(0));
 	*start = (struct start){routine, argument, stack_size_of(attributes)};
 
 	const int error = create(thread, attributes, begin, start);
@@ -78,11 +73,11 @@ HS_EXPORT int pthread_setcanceltype(int type, int *old)
 	static void *_Atomic found;
 	__typeof__(pthread_setcanceltype) *set;
 
-	*(void **)&set = next("pthread_setcanceltype", &found);
+	*(void **)&set = hs_next("pthread_setcanceltype", &found);
 	hs_start();
 	/* LLVM's and Intel's OpenMP ask for it in every worker, and never cancel one at work. */
 	if (type == PTHREAD_CANCEL_ASYNCHRONOUS && hs_start_finds_loops() &&
-	    !hs_objects_is_spared(__builtin_return_address(0))) {
+	    !hs_objects_is_in(__builtin_return_address(0), HS_SYSTEM | HS_LIBOMP)) {
 		hs_patch_undo();
 		hs_stand_down();
 	}

@@ -13,10 +13,6 @@
 
 /* Long enough to see, on cold caches, that the wait is over. */
 #define GLANCE_NS (2 * HS_US)
-#define PRELUDE_NS (20 * HS_MS)
-/* Each of libgomp's few turns is drawn out to a part of the wait so far. */
-#define PACE_PARTS 32
-#define SLOWEST_PACE_NS (3 * HS_US / 2)
 /* A longer time between two turns was spent off the CPU. */
 #define LONGEST_TURN_NS (50 * HS_US)
 #define PRESUMED_PARTS 16
@@ -50,12 +46,12 @@ static HS_THREAD_LOCAL struct {
 
 	uintptr_t place;
 	enum hs_wait_proof proof;
+	struct hs_bell bell;
 	/* Zero until the first turn. */
 	int64_t began_ns;
 	int64_t poll_until_ns;
 	int64_t turned_ns;
 	int64_t spun_ns;
-	unsigned int turns;
 	/* The last nap, as planned and as it was. */
 	struct hs_nap nap;
 	int64_t slept_ns;
@@ -122,31 +118,24 @@ void hs_wait_begin(uintptr_t place, enum hs_wait_proof proof)
 static void sleep_through(struct hs_nap nap, int64_t now_ns, int64_t waited_ns)
 {
 	/* Not from the beginning, which a wait in a signal handler may just have moved. */
-	const int64_t alarm_ns = now_ns + nap.until_ns - waited_ns;
-	struct group *ours = group();
+	const int64_t alarm_ns = now_ns + hs_min(nap.until_ns - waited_ns, HS_WAIT_LONGEST_NAP_NS);
+	const struct hs_bell bell = own.proof == HS_WAIT_WOKEN
+					    ? own.bell
+					    : (struct hs_bell){&group()->bell, 0, &group()->sleepers};
 
-	ours->sleepers++;
-	hs_sleep_until(alarm_ns, &ours->bell);
-	ours->sleepers--;
+	if (bell.sleepers)
+		++*bell.sleepers;
+	hs_sleep_while(alarm_ns, bell.word, bell.value);
+	if (bell.sleepers)
+		--*bell.sleepers;
 	own.nap = nap;
 	own.slept_ns = now_ns;
 	own.turned_ns = own.woke_ns = hs_wait_now_ns();
 	hs_wake_learn(&own.wake_model, alarm_ns - now_ns, own.woke_ns - alarm_ns);
 	hs_budget_note_delay(&budget, alarm_ns, own.woke_ns);
-	own.poll_until_ns = own.woke_ns + (own.proof == HS_WAIT_PRELUDE ? 0 : GLANCE_NS);
+	own.poll_until_ns = own.woke_ns + GLANCE_NS;
 	if (own.proof == HS_WAIT_PRESUMED && nap.kind == HS_NAP_BLIND)
 		own.poll_until_ns += (alarm_ns - now_ns) / PRESUMED_PARTS;
-}
-
-/* For how long this wait may sleep. */
-static int64_t allowance_ns(bool is_thrifty)
-{
-	if (own.proof == HS_WAIT_BOUNDED)
-		return hs_limit_allowance_ns(&history()->limit);
-	/* libgomp's own sleep ends later than ours, but costs less. */
-	if (own.proof == HS_WAIT_PRELUDE)
-		return is_thrifty ? 0 : PRELUDE_NS;
-	return HS_NEVER;
 }
 
 static bool decide(int64_t now_ns)
@@ -158,9 +147,10 @@ static bool decide(int64_t now_ns)
 		.delay_ns = hs_wake_delay_ns(&own.wake_model, HS_MS),
 		.margin_ns = is_thrifty ? 0 : hs_budget_margin_ns(&budget),
 		.is_thrifty = is_thrifty && own.proof != HS_WAIT_PRESUMED,
+		.is_woken = own.proof == HS_WAIT_WOKEN,
 	};
 
-	if (waited_ns > allowance_ns(manner.is_thrifty)) {
+	if (own.proof == HS_WAIT_BOUNDED && waited_ns > hs_limit_allowance_ns(&history()->limit)) {
 		own.poll_until_ns = HS_NEVER;
 		return false;
 	}
@@ -175,38 +165,18 @@ static bool decide(int64_t now_ns)
 	return true;
 }
 
-static void draw_out(int64_t now_ns)
-{
-	const int64_t until_ns =
-		now_ns + hs_min((now_ns - own.began_ns) / PACE_PARTS, SLOWEST_PACE_NS);
-
-	while ((now_ns = hs_wait_now_ns()) && now_ns < until_ns)
-		__builtin_ia32_pause();
-}
-
 bool hs_wait_turn(int64_t now_ns)
 {
 	if (!own.began_ns) {
 		own.began_ns = own.turned_ns = now_ns;
 		own.poll_until_ns = now_ns + HS_NAPS_BRIEF_NS;
-		own.spun_ns = own.turns = 0;
+		own.spun_ns = 0;
 	}
 	if (now_ns - own.turned_ns > LONGEST_TURN_NS)
 		hs_budget_note_delay(&budget, own.turned_ns, now_ns);
 	own.spun_ns += hs_min(now_ns - own.turned_ns, LONGEST_TURN_NS);
 	own.turned_ns = now_ns;
-	own.turns++;
-	if (now_ns >= own.poll_until_ns)
-		return decide(now_ns);
-	if (own.proof == HS_WAIT_PRELUDE && !hs_wait_is_running_out())
-		draw_out(now_ns);
-	return false;
-}
-
-bool hs_wait_is_running_out(void)
-{
-	return own.proof == HS_WAIT_PRELUDE && own.began_ns &&
-	       (own.poll_until_ns == HS_NEVER || own.turns > HS_LIBGOMP_TURNS * 15 / 16);
+	return now_ns >= own.poll_until_ns && decide(now_ns);
 }
 
 /* Returns whether the nap made it late by enough to matter. */
@@ -215,6 +185,16 @@ static bool end_overslept(int64_t began_ns)
 	const int64_t slept_ns = own.slept_ns - began_ns, woke_ns = own.woke_ns - began_ns;
 	const bool was_rung = woke_ns < own.nap.until_ns;
 
+	if (own.proof == HS_WAIT_WOKEN) {
+		/* It ended one wake-up ago. */
+		const int64_t delay_ns = hs_wake_delay_ns(&own.wake_model, HS_MS);
+
+		if (was_rung)
+			hs_waits_add(&history()->waits, hs_max(woke_ns - delay_ns, slept_ns));
+		else
+			hs_waits_add_missed(&history()->waits, &own.nap, slept_ns, woke_ns);
+		return true;
+	}
 	/* The others are late too, and one call wakes them all. */
 	if (!was_rung && group()->sleepers)
 		hs_sleep_interrupt(&group()->bell);
@@ -225,14 +205,13 @@ static bool end_overslept(int64_t began_ns)
 void hs_wait_end(int64_t ended_ns)
 {
 	const int64_t began_ns = own.began_ns, length_ns = ended_ns - began_ns;
-	const bool ran_out = hs_wait_is_running_out();
 	bool was_late = false;
 
 	own.began_ns = 0;
 	if (!began_ns || length_ns < 0)
 		return;
 	own.total_ns += length_ns;
-	if (length_ns < HS_NAPS_BRIEF_NS || ran_out)
+	if (length_ns < HS_NAPS_BRIEF_NS)
 		return;
 	/* That is how the stall of another rank shows. */
 	if (own.proof == HS_WAIT_PRESUMED && length_ns > hs_waits_usual_ns(&history()->waits))
@@ -244,4 +223,21 @@ void hs_wait_end(int64_t ended_ns)
 	else
 		hs_waits_add(&history()->waits, length_ns);
 	hs_budget_note_wait(&budget, was_late, ended_ns);
+}
+
+bool hs_wait_for_bell(uintptr_t place, struct hs_bell bell)
+{
+	const int64_t first_ns = hs_wait_now_ns();
+	int64_t now_ns = first_ns;
+
+	hs_wait_begin(place, HS_WAIT_WOKEN);
+	own.bell = bell;
+	for (; *bell.word == bell.value; now_ns = hs_wait_now_ns()) {
+		if (!now_ns || now_ns - first_ns >= HS_WAIT_LONGEST_NAP_NS)
+			return false;
+		hs_wait_turn(now_ns);
+		__builtin_ia32_pause();
+	}
+	hs_wait_end(now_ns);
+	return true;
 }

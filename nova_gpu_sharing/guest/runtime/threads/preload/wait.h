@@ -5,19 +5,22 @@
  */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-/* How often libgomp is told to look before it sleeps. Each time is one pause, of 10 to 50 ns. */
-#define HS_LIBGOMP_TURNS 400
+#include "os/clock.h"
+
+/* No sleep is longer. Past this, a library's own slow wake-up hardly matters. */
+#define HS_WAIT_LONGEST_NAP_NS (20 * HS_MS)
 
 enum hs_wait_proof {
 	/* It does nothing until another thread acts. */
 	HS_WAIT_ENDLESS,
 	/* It counts its turns and then does something else, which must not be put off for long. */
 	HS_WAIT_BOUNDED,
-	/* It is libgomp's, which counts its turns and then sleeps by itself. */
-	HS_WAIT_PRELUDE,
+	/* It is a library's, which wakes the thread when it ends. */
+	HS_WAIT_WOKEN,
 	/* It only seems to make no progress, so it keeps a part of the CPU. */
 	HS_WAIT_PRESUMED,
 };
@@ -33,6 +36,15 @@ int64_t hs_wait_now_ns(void);
 void hs_wait_begin(uintptr_t place, enum hs_wait_proof proof);
 /* Returns whether it slept. */
 bool hs_wait_turn(int64_t now_ns);
-/* The loop is left to use up its turns, and need not report them. */
-bool hs_wait_is_running_out(void);
 void hs_wait_end(int64_t ended_ns);
+
+/* A futex that is woken when its word no longer has the value. */
+struct hs_bell {
+	const atomic_uint *word;
+	unsigned int value;
+	/* Counts those that sleep on it, for a waker that would spare the call; or NULL. */
+	atomic_uint *sleepers;
+};
+
+/* A whole wait for that. Returns false if it is a long one, which the caller must finish. */
+bool hs_wait_for_bell(uintptr_t place, struct hs_bell bell);

@@ -6,6 +6,7 @@
 #include "os/clock.h"
 #include "policy/hash.h"
 #include "threads/preload/kernel.h"
+#include "threads/preload/objects.h"
 #include "threads/preload/wait.h"
 
 /* A longer time between two yields was spent on work; the turn after a sleep is slower. */
@@ -14,21 +15,35 @@
 /* Enough to take in the frames of an MPI call, and its caller's. */
 #define STATE_SIZE 1024
 
-enum { SAVED_REGISTERS = 6 };
+/* As sched_yield finds them. The caller's frame follows. */
+struct registers {
+	/* All the vector registers in one word, and those general ones that a call may change. */
+	uint64_t scratch[10];
+	uint64_t kept[6];
+	const void *caller;
+};
 
-static atomic_bool is_enabled;
+static atomic_bool is_enabled, knows_callers;
 
 static HS_THREAD_LOCAL struct {
 	uintptr_t stack_top;
 	size_t stack_size;
+	const void *caller;
+	bool is_mpi;
 	uint64_t state;
 	int64_t returned_ns;
 	int64_t longest_turn_ns;
 } own;
 
-void hs_yield_enable(bool enabled)
+void hs_yield_enable(bool knows_libraries)
 {
-	is_enabled = enabled;
+	knows_callers = knows_libraries;
+	is_enabled = true;
+}
+
+void hs_yield_disable(void)
+{
+	is_enabled = false;
 }
 
 void hs_yield_know_stack(const void *top, size_t size)
@@ -37,23 +52,32 @@ void hs_yield_know_stack(const void *top, size_t size)
 	own.stack_size = size;
 }
 
-/* The caller's registers and its nearest frames, which a loop that gets anywhere changes. */
-static uint64_t hash_state(const uint64_t *saved)
+/* It yields only when idle, but leaves counts of its turns in the scratch registers. */
+static bool is_mpi(const void *caller)
 {
-	const uintptr_t start = (uintptr_t)saved, frames = (uintptr_t)(saved + SAVED_REGISTERS);
+	if (caller != own.caller)
+		own.is_mpi = !knows_callers || hs_objects_is_in(caller, HS_MPI);
+	own.caller = caller;
+	return own.is_mpi;
+}
+
+/* The caller's registers and its nearest frames, which a loop that gets anywhere changes. */
+static uint64_t hash_state(const struct registers *saved)
+{
+	const uintptr_t start = (uintptr_t)(is_mpi(saved->caller) ? saved->kept : saved->scratch);
 	/* Of a fibre's stack, only the page that holds the return address is known. */
 	const uintptr_t top = own.stack_top - start < own.stack_size
 				      ? own.stack_top
-				      : (frames | (HS_PAGE_SIZE - 1)) + 1;
+				      : ((uintptr_t)&saved->caller | (HS_PAGE_SIZE - 1)) + 1;
 	const int64_t words = hs_min((int64_t)(top - start), STATE_SIZE) / 8;
 	uint64_t sum = 0;
 
 	for (int64_t i = 0; i < words; i++)
-		sum = (sum << 7 | sum >> 57) + saved[i];
+		sum = (sum << 7 | sum >> 57) + ((const uint64_t *)start)[i];
 	return hs_hash(start, sum);
 }
 
-__attribute__((used)) static int yield(const uint64_t *saved)
+__attribute__((used)) static int yield(const struct registers *saved)
 {
 	if (!atomic_load_explicit(&is_enabled, memory_order_relaxed))
 		return (int)HS_KERNEL(SYS_sched_yield);
@@ -64,7 +88,7 @@ __attribute__((used)) static int yield(const uint64_t *saved)
 
 	if (!repeats) {
 		hs_wait_end(own.returned_ns);
-		hs_wait_begin(hs_hash((uintptr_t)saved, saved[SAVED_REGISTERS]), HS_WAIT_PRESUMED);
+		hs_wait_begin(hs_hash((uintptr_t)saved, (uintptr_t)saved->caller), HS_WAIT_PRESUMED);
 		own.state = state;
 	}
 
@@ -77,21 +101,30 @@ __attribute__((used)) static int yield(const uint64_t *saved)
 	return 0;
 }
 
-/* Puts the registers that its caller keeps just below the caller's frame. */
+/* It restores the scratch registers too, so that what changes in them is the caller's doing. */
 __asm__(".pushsection .text\n"
 	".globl sched_yield\n"
 	".type sched_yield, @function\n"
 	"sched_yield:\n"
 	"	.cfi_startproc\n"
 	"	endbr64\n"
-	"	.irp register, rbx, rbp, r12, r13, r14, r15\n"
+	"	.irp register, rbx, rbp, r12, r13, r14, r15, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11\n"
 	"	push %\\register\n"
 	"	.cfi_adjust_cfa_offset 8\n"
 	"	.endr\n"
+	"	xor %edx, %edx\n"
+	"	.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
+	"	movq %xmm\\n, %rax; rol $7, %rdx; add %rax, %rdx\n"
+	"	.endr\n"
+	"	push %rdx\n"
 	"	mov %rsp, %rdi\n"
 	"	push %rdi\n"
-	"	.cfi_adjust_cfa_offset 8\n"
+	"	.cfi_adjust_cfa_offset 16\n"
 	"	call yield\n"
+	"	.irp register, r11, r11, r11, r10, r9, r8, rdi, rsi, rdx, rcx\n"
+	"	pop %\\register\n"
+	"	.cfi_adjust_cfa_offset -8\n"
+	"	.endr\n"
 	"	add $56, %rsp\n"
 	"	.cfi_adjust_cfa_offset -56\n"
 	"	ret\n"

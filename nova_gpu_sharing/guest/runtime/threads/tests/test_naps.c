@@ -144,7 +144,7 @@ TEST(every_plan_moves_on_and_looks_often_enough)
 
 	for (int i = 0; i < 20000; i++) {
 		manner = (struct hs_manner){rand_r(&seed) % (400 * HS_US),
-					    rand_r(&seed) % (300 * HS_US), i / 100 % 2};
+					    rand_r(&seed) % (300 * HS_US), i / 100 % 2, false};
 		CHECK_WITHIN(wait_for(&waits, 1 + rand_r(&seed) % (HS_US << i / 50 % 14)).late_ns,
 			     0, 3 * HS_MS);
 	}

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+enum { RSP = 4 };
 enum lap { FIRST, LATER, LAPS };
 enum word { ORIGINAL, BEGIN, TURN, END, WORDS };
 
@@ -48,6 +49,12 @@ static void put_jump(struct writer *writer, uintptr_t target)
 	put_displacement(writer, target, 0);
 }
 
+/* Past the red zone, and the room for a polled address. */
+static void put_descent(struct writer *writer)
+{
+	PUT(writer, 0x48, 0x8d, 0xa4, 0x24, 0x78, 0xff, 0xff, 0xff); /* lea -136(%rsp), %rsp */
+}
+
 static void put_call_on_stack(struct writer *writer, enum word call)
 {
 	PUT(writer, 0xff, 0x35); /* push ORIGINAL(%rip) */
@@ -59,7 +66,7 @@ static void put_call_on_stack(struct writer *writer, enum word call)
 
 static void put_call(struct writer *writer, enum word call)
 {
-	PUT(writer, 0x48, 0x8d, 0xa4, 0x24, 0x78, 0xff, 0xff, 0xff); /* lea -136(%rsp), %rsp */
+	put_descent(writer);
 	put_call_on_stack(writer, call);
 }
 
@@ -68,26 +75,33 @@ static uint8_t rex_of(const struct hs_instruction *instruction)
 	return *instruction->at >> 4 == 4 ? *instruction->at : 0;
 }
 
-bool hs_loop_polls_a_word(const struct hs_loop *loop)
+/* A mov or cmp of four bytes, at an address that is the same from here. */
+static bool reads_a_word(const struct hs_instruction *load)
 {
-	const struct hs_instruction *poll = &loop->instructions[__builtin_ctzll(loop->polls)];
-	const uint8_t rex = rex_of(poll);
+	const uint8_t rex = rex_of(load), opcode = load->at[!!rex];
 
-	return __builtin_popcountll(loop->polls) == 1 && !(rex & 8) && poll->at[!!rex] == 0x8b &&
-	       !poll->displacement_at && !(poll->writes & poll->address);
+	return !(rex & 8) && (opcode == 0x8b || opcode == 0x39 || opcode == 0x3b) &&
+	       !load->displacement_at && !(load->address >> RSP & 1);
 }
 
-/* The address is made in the register that the poll is about to overwrite. */
 static void put_turn_with_word(struct writer *writer, const struct hs_instruction *poll)
 {
-	const uint8_t rex = rex_of(poll), before_operands = rex ? 2 : 1;
-	const uint8_t target = (uint8_t)__builtin_ctz(poll->writes);
+	const uint8_t rex = rex_of(poll), *modrm = poll->at + !!rex + 1;
 
-	PUT(writer, rex | 0x48, 0x8d); /* lea, with the poll's operands */
-	put(writer, poll->at + before_operands, (size_t)(poll->length - before_operands));
-	PUT(writer, 0x48, 0x8d, 0x64, 0x24, 0x80);	      /* lea -128(%rsp), %rsp */
-	PUT(writer, 0x40 | target >> 3, 0x50 | (target & 7)); /* push */
+	put_descent(writer);
+	PUT(writer, 0x50);					     /* push %rax */
+	PUT(writer, 0x48 | (rex & 3), 0x8d, *modrm & 0xc7);	     /* lea OPERAND, %rax */
+	put(writer, modrm + 1, (size_t)(poll->at + poll->length - modrm - 1));
+	PUT(writer, 0x48, 0x89, 0x44, 0x24, 8, 0x58); /* mov %rax, 8(%rsp); pop %rax */
 	put_call_on_stack(writer, TURN);
+}
+
+static void put_turn(struct writer *writer, const struct hs_instruction *poll)
+{
+	if (writer->calls->passes_word && reads_a_word(poll))
+		put_turn_with_word(writer, poll);
+	else
+		put_call(writer, writer->calls->passes_word ? BEGIN : TURN);
 }
 
 static void put_goto(struct writer *writer, enum lap lap, const uint8_t *target)
@@ -136,13 +150,10 @@ static void put_moved(struct writer *writer, const struct hs_instruction *instru
 static void put_instruction(struct writer *writer, enum lap lap, int index)
 {
 	const struct hs_instruction *here = &writer->loop->instructions[index];
-	const bool is_turn = lap == LATER && writer->loop->polls >> index & 1;
 
 	writer->labels[lap][index] = writer->size;
-	if (is_turn && writer->calls->passes_word)
-		put_turn_with_word(writer, here);
-	else if (is_turn)
-		put_call(writer, TURN);
+	if (lap == LATER && writer->loop->polls >> index & 1)
+		put_turn(writer, here);
 	if (here->kind == HS_BRANCH)
 		put_branch(writer, lap, here);
 	else if (here->kind != HS_JUMP)

@@ -17,12 +17,12 @@ struct hs_loop_calls {
 	void (*begin)(void);
 	void (*turn)(void);
 	void (*end)(void);
-	/* Each turn also has the polled address, between the two. See hs_loop_polls_a_word. */
+	/*
+	 * Only a poll that moves or compares four bytes is a turn, and has their
+	 * address in those 8 bytes. Any other poll begins the wait anew.
+	 */
 	bool passes_word;
 };
-
-/* Whether all that the loop waits for is four bytes, which it moves to a register. */
-bool hs_loop_polls_a_word(const struct hs_loop *loop);
 
 /* A jump to the copy from anywhere. */
 #define HS_LOOP_RELAY_SIZE 15

@@ -40,15 +40,18 @@ static bool is_a_generation(unsigned int value)
 	return value & 0x7ffffff8 && !(value & 1);
 }
 
-/* The loop has gone on after the value was seen, so that is what it waits on. */
+/* A loop that goes on looking at one word, which has one value, waits for that to change. */
 __attribute__((used)) static void turn_in_libgomp(uintptr_t loop, const atomic_uint *word)
 {
-	static HS_THREAD_LOCAL unsigned int seen;
+	static HS_THREAD_LOCAL struct hs_bell seen;
+	const unsigned int value = *word;
 
-	if (++turns <= UNTIMED_TURNS)
-		seen = *word;
-	else if (turns == UNTIMED_TURNS + 1 && is_a_generation(seen))
-		hs_wait_for_bell(loop, (struct hs_bell){word, seen, NULL});
+	if (word != seen.word || value != seen.value) {
+		seen = (struct hs_bell){word, value, NULL};
+		turns = 0;
+	} else if (++turns == UNTIMED_TURNS && is_a_generation(value)) {
+		hs_wait_for_bell(loop, seen);
+	}
 }
 
 __attribute__((used)) static void end(void)
@@ -109,7 +112,7 @@ __attribute__((visibility("hidden"))) void hs_stub_begin_endless(void), hs_stub_
 
 struct hs_loop_calls hs_calls_for(const struct hs_loop *loop)
 {
-	const bool is_libgomps = loop->is_bounded && hs_loop_polls_a_word(loop) &&
+	const bool is_libgomps = loop->is_bounded &&
 				 hs_objects_is_in(loop->instructions[0].at, HS_LIBGOMP);
 
 	return (struct hs_loop_calls){

@@ -165,9 +165,11 @@ class Host(contextlib.ExitStack):
     def _apply(self, pid: int, tuning: planning.Tuning) -> None:
         group, quota = self.group(pid), tuning.domain_quota
         (group / "cpu.weight").write_text(str(tuning.weight))
+        (group / "cpu.max.burst").write_text("0")
         (group / "cpu.max").write_text(
             f"{quota.quota_us} {quota.period_us}" if quota else "max"
         )
+        (group / "cpu.max.burst").write_text(str(tuning.burst_us))
         for tid in self.threads(pid):
             with contextlib.suppress(ProcessLookupError):
                 sched_attr.set_slice_ns(tid, tuning.slice_ns or 0)

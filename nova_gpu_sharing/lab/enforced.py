@@ -43,6 +43,8 @@ class Domain:
     #: The quota of the whole domain, if there is one.
     quota_millicores: int | None
     period_us: int
+    #: None on a kernel that has no such thing.
+    burst_us: int | None
     emulator_cpus: list[int]
     vcpus: list[Vcpu]
     #: CPU time of all its threads, and the clock when that was read.
@@ -107,6 +109,7 @@ def _domain(process: pathlib.Path) -> Domain:
         if (match := re.fullmatch(r"vcpu(\d+)", _cgroup(task).name))
     }
     idle = group / "cpu.idle"
+    burst = group / ("cpu.max.burst" if unified else "cpu.cfs_burst_us")
     quota_millicores, period_us = _bandwidth(group)
     return Domain(
         pid=int(process.name),
@@ -116,6 +119,7 @@ def _domain(process: pathlib.Path) -> Domain:
         idle=idle.exists() and idle.read_text() == "1\n",
         quota_millicores=quota_millicores,
         period_us=period_us,
+        burst_us=int(burst.read_text()) if burst.exists() else None,
         emulator_cpus=sorted(os.sched_getaffinity(int(process.name))),
         vcpus=[_vcpu(tasks[index]) for index in sorted(tasks)],
         used_ns=used_ns,

@@ -150,6 +150,8 @@ class Tuning:
     slice_ns: int | None
     idle: bool
     entitlement_millicores: int
+    #: How much of the domain's quota may be kept for later periods.
+    burst_us: int = 0
 
     @property
     def boosted(self) -> bool:

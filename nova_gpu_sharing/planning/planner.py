@@ -46,6 +46,7 @@ def plan(
             slice_ns=policy.slice_ns if tenant.is_latency else None,
             idle=tenant.is_idle,
             entitlement_millicores=round(millicores),
+            burst_us=quotas.burst_us(tenant, boost[0]) if boost else 0,
         )
     return tunings
 

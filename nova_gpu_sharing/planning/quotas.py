@@ -12,6 +12,8 @@ MIN_QUOTA_US = 1000
 _SHORT_PERIOD_MILLICORES = 900
 #: One tick at 250 Hz, as a part of the long period.
 _TICK_MILLICORES = 40
+#: The kernel hands a quota to each CPU in pieces of this size.
+_PIECE_US = 5000
 
 
 def vcpu_ceiling_millicores(tenant: model.Tenant) -> float:
@@ -62,6 +64,17 @@ def boost(
     period_us = asked.period_us if asked else policy.boost_period_us
     vcpu = _bandwidth(min(domain.millicores, *caps), period_us)
     return (domain, vcpu) if vcpu else None
+
+
+def burst_us(tenant: model.Tenant, domain_quota: model.Bandwidth) -> int:
+    """A reserve, so that vCPUs which wake together can each take a piece.
+
+    Without it the first take all, and the rest are throttled for milliseconds
+    although the instance is within its quota.
+    """
+    if len(tenant.vcpus) == 1:
+        return 0
+    return min(len(tenant.vcpus) * _PIECE_US, domain_quota.quota_us)
 
 
 def _domain_quota(

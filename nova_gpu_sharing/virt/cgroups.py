@@ -62,6 +62,13 @@ class Hierarchy:
         # A thread in another PID namespace shows as 0.
         return [tid for tid in map(int, listing.read_text().split()) if tid]
 
+    def burst_file(self, groups: DomainGroups) -> pathlib.Path:
+        """Linux 5.14 and later have it."""
+        is_v1 = self.version is planning.Cgroup.V1
+        return groups.inner / (
+            "cpu.cfs_burst_us" if is_v1 else "cpu.max.burst"
+        )
+
     def threads_of(
         self, groups: DomainGroups, vcpus: list[int] | None
     ) -> list[int]:

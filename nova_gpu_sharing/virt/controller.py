@@ -129,7 +129,7 @@ class Controller:
                 return
             if todo:
                 self._census.expire(uuid)
-                self._apply(uuid, todo)
+                self._apply(guest, tuning, todo)
             self._notes.clear("apply", uuid)
         except Exception as error:
             self._census.expire(uuid)
@@ -146,11 +146,13 @@ class Controller:
                 groups = self._hierarchy.domain(guest.domain.id)
                 actual = readback.guest(self._hierarchy, groups, guest)
                 self._apply(
-                    uuid,
+                    guest,
+                    tuning,
                     changes.between(
                         actual, tuning, machine.host, machine.online
                     ),
                 )
+            kernel.enforce_burst(self._hierarchy, guest, tuning)
             self._notes.clear("kernel", uuid)
         except Exception as error:
             self._failed(
@@ -160,10 +162,23 @@ class Controller:
                 uuid,
             )
 
-    def _apply(self, uuid: str, todo: list[changes.Change]) -> None:
-        if todo:
-            LOG.debug("Applying %s", todo, instance_uuid=uuid)
-            self._hypervisor.apply(uuid, todo)
+    def _apply(
+        self,
+        guest: tenants.Guest,
+        tuning: planning.Tuning,
+        todo: list[changes.Change],
+    ) -> None:
+        if not todo:
+            return
+        uuid = guest.domain.uuid
+        try:
+            kernel.make_way_for_quota(self._hierarchy, guest, tuning)
+        except Exception:
+            # It would keep a quota that is too large. Unboosted, it has none.
+            self._monitor.unboost(uuid)
+            raise
+        LOG.debug("Applying %s", todo, instance_uuid=uuid)
+        self._hypervisor.apply(uuid, todo)
 
     def _failed(self, topic: str, message: str, uuid: str) -> None:
         # A domain that has just stopped is no fault.

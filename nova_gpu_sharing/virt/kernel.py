@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Keep a domain's time slice and idle flag as planned.
+"""Keep a domain's time slice, idle flag and burst as planned.
 
-Each new QEMU process loses both, and systemd may reset the flag, so they are
+Each new QEMU process loses them, and systemd may reset the flag, so they are
 read back from the kernel and not remembered.
 """
 
@@ -46,6 +46,45 @@ def enforce(
             )
         elif idle != tuning.idle:
             privileged.set_idle(domain_id, tuning.idle)
+
+
+def enforce_burst(
+    hierarchy: cgroups.Hierarchy, guest: tenants.Guest, tuning: planning.Tuning
+) -> None:
+    """The kernel refuses a burst above the quota, so that must be in place."""
+    if _burst_now_us(hierarchy, guest) not in (None, tuning.burst_us):
+        assert guest.domain.id is not None
+        privileged.set_burst(guest.domain.id, tuning.burst_us)
+
+
+def make_way_for_quota(
+    hierarchy: cgroups.Hierarchy, guest: tenants.Guest, tuning: planning.Tuning
+) -> None:
+    """It also refuses a quota below the burst."""
+    quota = tuning.domain_quota
+    if quota and quota.quota_us < (_burst_now_us(hierarchy, guest) or 0):
+        assert guest.domain.id is not None
+        privileged.set_burst(guest.domain.id, tuning.burst_us)
+
+
+def _burst_now_us(
+    hierarchy: cgroups.Hierarchy, guest: tenants.Guest
+) -> int | None:
+    if not guest.tenant.is_latency or len(guest.tenant.vcpus) < 2:
+        return None
+    assert guest.domain.id is not None
+    # Where its cgroups are out of sight, none can have been set.
+    with contextlib.suppress(cgroups.NotVisible):
+        return burst_us(hierarchy, hierarchy.domain(guest.domain.id))
+    return None
+
+
+def burst_us(
+    hierarchy: cgroups.Hierarchy, groups: cgroups.DomainGroups
+) -> int | None:
+    """None on a kernel without it."""
+    file = hierarchy.burst_file(groups)
+    return int(file.read_text()) if file.exists() else None
 
 
 def has_slice(

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
-"""The two settings that libvirt lacks, behind a privsep context.
+"""The settings that libvirt lacks, behind a privsep context.
 
-Both take a domain's ID and find its cgroups here, so a caller cannot aim them
+Each takes a domain's ID and finds its cgroups here, so a caller cannot aim it
 at any other thread or file.
 """
 
@@ -13,7 +13,7 @@ from oslo_privsep import priv_context
 from nova_gpu_sharing.virt import cgroups
 from nova_gpu_sharing.virt import sched_attr
 
-# Writing cpu.idle takes no capability: the daemon's user, root, owns it.
+# A cgroup's files take no capability: the daemon's user, root, owns them.
 context = priv_context.PrivContext(
     __name__,
     cfg_section="gpu_sharing_privsep",
@@ -43,3 +43,10 @@ def set_slice(domain_id: int, vcpus: list[int] | None, slice_ns: int) -> None:
 def set_idle(domain_id: int, idle: bool) -> None:
     top = _hierarchy().domain(domain_id).top
     (top / "cpu.idle").write_text("1" if idle else "0")
+
+
+@context.entrypoint
+def set_burst(domain_id: int, burst_us: int) -> None:
+    hierarchy = _hierarchy()
+    file = hierarchy.burst_file(hierarchy.domain(domain_id))
+    file.write_text(str(int(burst_us)))

@@ -106,6 +106,7 @@ class Release:
             raise libvirt.libvirtError("it is starting, saving or migrating")
         # Before the weight, which the kernel refuses for an idle group.
         kernel.enforce(self._hierarchy, guest, stock, notices.Notices())
+        kernel.enforce_burst(self._hierarchy, guest, stock)
         self._hypervisor.apply(guest.domain.uuid, todo)
         return bool(todo)
 

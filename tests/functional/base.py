@@ -245,6 +245,7 @@ class TestCase(base.ServersTestBase):
                 [],
                 changes.between(guest, tuning, machine.host, machine.online),
             )
+            self.assertEqual(tuning.burst_us, self.kernel.burst_us(domain))
             self.assertEqual(tuning.idle, self.kernel.is_idle(domain))
             self.assertEqual(
                 tuning.slice_ns or fake_host.DEFAULT_SLICE_NS,

@@ -26,6 +26,7 @@ from nova_gpu_sharing.virt import sched_attr
 
 DEFAULT_SLICE_NS = 3_000_000
 _INACTIVE = 2
+_BURST_FILES = ("libvirt/cpu.max.burst", "libvirt/cpu.cfs_burst_us")
 
 #: Nova's fake drops these parts of a domain's XML, or keeps only some.
 _KEPT = ("metadata", "cputune", "numatune", "sysinfo", "cpu", "vcpu")
@@ -170,6 +171,9 @@ class Domain(fakelibvirt.Domain):
 
     def _commit(self, changed):
         self._check(changed)
+        quota = int(changed.findtext("cputune/global_quota", -1))
+        if 0 < quota < self.kernel.burst_us(self):
+            raise error("the quota is below the burst")
         self.live = changed
         self.kernel.enforce(self)
 
@@ -244,6 +248,8 @@ class Kernel(fixtures.Fixture):
             for listing in ("tasks", "cgroup.threads"):
                 (group / listing).write_text(f"{self.tid(domain, index)}\n")
         (self._top(domain) / "cpu.idle").write_text("0\n")
+        for name in _BURST_FILES:
+            self.write(domain, name, "0\n")
         self._account(domain, {}, 0)
         self.enforce(domain)
         return domain._id
@@ -283,6 +289,9 @@ class Kernel(fixtures.Fixture):
 
     def slice_ns(self, domain, vcpu=0):
         return sched_attr.get_slice_ns(self.tid(domain, vcpu))
+
+    def burst_us(self, domain):
+        return max(int(self.read(domain, name)) for name in _BURST_FILES)
 
     def is_idle(self, domain):
         return bool(int((self._top(domain) / "cpu.idle").read_text()))

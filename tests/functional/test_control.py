@@ -165,6 +165,72 @@ class PinMoveTest(ControlTestCase):
         self.assertEqual(before, self.writes())
 
 
+class BurstTest(ControlTestCase):
+    def boot_team(self, **host):
+        self.start_host(shared="0-3", **host)
+        self.boot(vcpus=4)
+        server = self.boot(LATENCY, vcpus=4)
+        self.settle()
+        return server
+
+    def reserve(self, server):
+        quota = self.cputune(server).domain_quota
+        burst_us = self.kernel.burst_us(self.domain(server))
+        return quota and quota.quota_us, burst_us
+
+    def check_follows_the_quota(self, server):
+        self.assertEqual((20_000, 20_000), self.reserve(server))
+        neighbours = [self.boot(vcpus=4) for _ in range(2)]
+        self.settle()
+        self.assertEqual((10_000, 10_000), self.reserve(server))
+        self._delete_server(neighbours[0])
+        self.settle()
+        self.assertEqual((13_333, 13_333), self.reserve(server))
+
+    def test_follows_the_quota_both_ways(self):
+        self.check_follows_the_quota(self.boot_team())
+
+    def test_follows_it_under_cgroup_v1(self):
+        self.check_follows_the_quota(self.boot_team(cgroup=planning.Cgroup.V1))
+
+    def test_one_vcpu_needs_none(self):
+        self.start_host(shared="0")
+        self.boot(vcpus=1)
+        server = self.boot(LATENCY, vcpus=1)
+        self.settle()
+        self.assertEqual((5_000, 0), self.reserve(server))
+
+    def test_is_a_piece_for_each_vcpu_at_most(self):
+        self.start_host(shared="0-3")
+        server = self.boot(LATENCY, vcpus=2)
+        self.settle()
+        self.assertEqual((208_000, 10_000), self.reserve(server))
+
+    def test_audit_restores_it_after_the_quota(self):
+        self.audit_at_each_step()
+        server = self.boot_team()
+        self.kernel.write(self.domain(server), "libvirt/cpu.max.burst", "0")
+        self.kernel.write(self.domain(server), "libvirt/cpu.max", "1000 10000")
+        self.step()
+        self.assertEqual((20_000, 20_000), self.reserve(server))
+
+    def test_boost_comes_off_if_the_quota_cannot_be_lowered(self):
+        server = self.boot_team()
+        self.useFixture(
+            fixtures.MockPatchObject(
+                privileged, "set_burst", side_effect=OSError("no sudo")
+            )
+        )
+        neighbour = self.boot(vcpus=4)
+        self.step()
+        self.step()
+        self.assertIsNone(self.cputune(server).domain_quota)
+        self.assertEqual(
+            self.cputune(neighbour).weight, self.cputune(server).weight
+        )
+        self.assertEqual(1, self.logged("Cannot apply its CPU plan yet"))
+
+
 class AdoptionTest(ControlTestCase):
     def test_adopts_running_instances(self):
         self.start_host(

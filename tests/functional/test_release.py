@@ -52,6 +52,7 @@ class ReleaseTest(base.TestCase):
             (cputune.weight, cputune.domain_quota, cputune.vcpu_quota),
         )
         self.assertEqual(base.ALL_CPUS, cputune.pins[0])
+        self.assertEqual(0, self.kernel.burst_us(self.domain(self.server)))
         self.assertEqual(
             fake_host.DEFAULT_SLICE_NS,
             self.kernel.slice_ns(self.domain(self.server)),

@@ -114,10 +114,12 @@ class StatusTest(base.TestCase):
         self.kernel.write(self.job, "libvirt/vcpu1/cpu.max", "max 10000")
         self.kernel.affinities[self.kernel.tid(self.job, 0)] = {3}
         self.kernel.slices.clear()
+        self.kernel.write(self.job, "libvirt/cpu.max.burst", "0")
         before = self.writes()
         self.assertEqual(
             "weight is 7, not 8000; vCPU quota is none, not 8000/10000 us; "
-            "vcpu0 is not on 6; slice is not 100 us\n-\n-\n",
+            "vcpu0 is not on 6; slice is not 100 us; "
+            "burst is 0 us, not 10000 us\n-\n-\n",
             self.output("status", "-f", "value", "-c", "Drift"),
         )
         self.assertEqual(before, self.writes())

@@ -86,6 +86,8 @@ def _compare(tuning, domain, host):
     yield "quota", _millicores(tuning.domain_quota), domain.quota_millicores
     if tuning.domain_quota:
         yield "period", tuning.domain_quota.period_us, domain.period_us
+    if domain.burst_us is not None:
+        yield "burst", tuning.burst_us, domain.burst_us
     if tuning.emulator_pin:
         yield "emulator", sorted(tuning.emulator_pin), domain.emulator_cpus
     for index, pin in tuning.pins.items():

@@ -233,6 +233,10 @@ class InvariantsTest(testtools.TestCase):
                 None, (tuning.domain_quota, tuning.vcpu_quota)
             ):
                 self.assertGreaterEqual(quota.quota_us, 1000)
+            self.assertLessEqual(
+                tuning.burst_us,
+                tuning.domain_quota.quota_us if tuning.domain_quota else 0,
+            )
             if tuning.domain_quota and tuning.vcpu_quota:
                 self.assertLessEqual(
                     tuning.vcpu_quota.millicores,

@@ -6,6 +6,7 @@
 #include "os/clock.h"
 #include "os/sleep.h"
 #include "record/steps.h"
+#include "threads/leader.h"
 
 /*
  * Nothing shows when a thread has got inside the driver, and its call may not
@@ -61,7 +62,7 @@ void hs_capture_sleep_until(int64_t until_ns)
 {
 	const int64_t from_ns = hs_recording ? hs_now_ns() : 0;
 
-	hs_sleep_until(until_ns, &captures);
+	(hybrid_sync_lead_sleep ? hybrid_sync_lead_sleep : hs_sleep_until)(until_ns, &captures);
 	if (hs_recording)
 		hs_step_slept(from_ns, until_ns);
 }

@@ -8,7 +8,8 @@ if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   return()
 endif()
 
-set(pure_sources loops/copy.c loops/decode.c loops/detour.c loops/loop.c budget.c limit.c naps.c)
+set(pure_sources loops/copy.c loops/decode.c loops/detour.c loops/loop.c budget.c limit.c naps.c
+  warmth.c)
 get_target_property(shared_sources settings SOURCES)
 list(APPEND shared_sources os/sleep.c policy/wake.c)
 list(TRANSFORM shared_sources PREPEND ${PROJECT_SOURCE_DIR}/)
@@ -16,12 +17,12 @@ list(TRANSFORM shared_sources PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(threads MODULE ${pure_sources} ${shared_sources} hazards.c variables.c
   preload/calls.c preload/guards.c preload/libgomp.c preload/objects.c preload/patch.c
   preload/pools.c preload/restart.c preload/sampler.c preload/start.c preload/threads.c
-  preload/wait.c preload/yield.c)
+  preload/wait.c preload/warm.c preload/yield.c)
 # It runs between two of a program's instructions, where only the general
 # registers are saved. So it uses no others, and nothing is bound or inserted
 # that might. It is loaded into programs that have no sanitizer.
-set_source_files_properties(budget.c limit.c naps.c preload/calls.c preload/guards.c
-  preload/restart.c preload/wait.c preload/yield.c
+set_source_files_properties(budget.c limit.c naps.c warmth.c preload/calls.c preload/guards.c
+  preload/restart.c preload/wait.c preload/warm.c preload/yield.c
   ${PROJECT_SOURCE_DIR}/os/sleep.c ${PROJECT_SOURCE_DIR}/policy/wake.c
   PROPERTIES COMPILE_OPTIONS "-mgeneral-regs-only;-fno-builtin")
 # Without the mark of -fcf-protection, loading it would cost a program its shadow stack.

@@ -27,10 +27,14 @@ struct hs_manner {
 	int64_t delay_ns;
 	/* Polling to add on each side of a likely end. */
 	int64_t margin_ns;
+	/* Threads have lately been kept from their CPUs. */
+	bool expects_stalls;
 	/* To poll less and nap for longer, at the price of being late. */
 	bool is_thrifty;
 	/* Whoever ends the wait also wakes the thread, so it never has to look. */
 	bool is_woken;
+	/* Such a thread is to rely on that, unless the wait is long. */
+	bool is_fasting;
 };
 
 /* Times count from the beginning of the wait. */
@@ -44,6 +48,9 @@ struct hs_nap {
 
 struct hs_nap hs_nap_next(const struct hs_waits *waits, int64_t waited_ns,
 			  const struct hs_manner *manner);
+
+/* With more, noise that no margin cures would have it poll for most of each wait. */
+int64_t hs_waits_greatest_margin_ns(const struct hs_waits *waits);
 
 /* The length that most waits have had, or HS_NEVER. */
 int64_t hs_waits_usual_ns(const struct hs_waits *waits);

@@ -10,8 +10,8 @@
 
 const struct hs_variable hs_variables[] = {
 	[HS_OPENMP] = {HS_OPENMP_VARIABLE,
-	 HS_OPENMP_VALUE,
-	 {"OMP_WAIT_POLICY_ALL", "GOMP_SPINCOUNT", "KMP_BLOCKTIME", "KMP_LIBRARY"}},
+		       HS_OPENMP_VALUE,
+		       {"OMP_WAIT_POLICY_ALL", "GOMP_SPINCOUNT", "KMP_BLOCKTIME", "KMP_LIBRARY"}},
 	/* It spins for two to this power of clock cycles. */
 	[HS_BLAS] = {"OPENBLAS_THREAD_TIMEOUT", "017", {NULL}},
 	{0},

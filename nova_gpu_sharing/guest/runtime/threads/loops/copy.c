@@ -89,8 +89,8 @@ static void put_turn_with_word(struct writer *writer, const struct hs_instructio
 	const uint8_t rex = rex_of(poll), *modrm = poll->at + !!rex + 1;
 
 	put_descent(writer);
-	PUT(writer, 0x50);					     /* push %rax */
-	PUT(writer, 0x48 | (rex & 3), 0x8d, *modrm & 0xc7);	     /* lea OPERAND, %rax */
+	PUT(writer, 0x50);				    /* push %rax */
+	PUT(writer, 0x48 | (rex & 3), 0x8d, *modrm & 0xc7); /* lea OPERAND, %rax */
 	put(writer, modrm + 1, (size_t)(poll->at + poll->length - modrm - 1));
 	PUT(writer, 0x48, 0x89, 0x44, 0x24, 8, 0x58); /* mov %rax, 8(%rsp); pop %rax */
 	put_call_on_stack(writer, TURN);

@@ -112,8 +112,8 @@ __attribute__((visibility("hidden"))) void hs_stub_begin_endless(void), hs_stub_
 
 struct hs_loop_calls hs_calls_for(const struct hs_loop *loop)
 {
-	const bool is_libgomps = loop->is_bounded &&
-				 hs_objects_is_in(loop->instructions[0].at, HS_LIBGOMP);
+	const bool is_libgomps =
+		loop->is_bounded && hs_objects_is_in(loop->instructions[0].at, HS_LIBGOMP);
 
 	return (struct hs_loop_calls){
 		.begin = loop->is_bounded ? hs_stub_begin_bounded : hs_stub_begin_endless,

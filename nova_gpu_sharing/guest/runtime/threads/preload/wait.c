@@ -7,9 +7,11 @@
 #include "policy/hash.h"
 #include "policy/wake.h"
 #include "threads/budget.h"
+#include "threads/leader.h"
 #include "threads/limit.h"
 #include "threads/naps.h"
 #include "threads/preload/kernel.h"
+#include "threads/preload/warm.h"
 
 /* Long enough to see, on cold caches, that the wait is over. */
 #define GLANCE_NS (2 * HS_US)
@@ -22,7 +24,7 @@
 enum { PLACES = 8, GROUPS = 64 };
 
 static int (*read_clock)(clockid_t, struct timespec *);
-static atomic_bool stopped;
+static atomic_bool is_running;
 static _Alignas(64) struct hs_budget budget;
 
 /* The threads that sleep at one place. */
@@ -72,19 +74,19 @@ bool hs_wait_setup(void)
 	void *vdso = dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD);
 
 	*(void **)&read_clock = vdso ? dlsym(vdso, "__vdso_clock_gettime") : NULL;
-	return read_clock;
+	return is_running = read_clock;
 }
 
 void hs_wait_stop(void)
 {
-	stopped = true;
+	is_running = false;
 }
 
 int64_t hs_wait_now_ns(void)
 {
 	struct timespec now = {0};
 
-	if (!atomic_load_explicit(&stopped, memory_order_relaxed))
+	if (atomic_load_explicit(&is_running, memory_order_acquire))
 		read_clock(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * HS_SECOND + now.tv_nsec;
 }
@@ -119,23 +121,26 @@ static void sleep_through(struct hs_nap nap, int64_t now_ns, int64_t waited_ns)
 {
 	/* Not from the beginning, which a wait in a signal handler may just have moved. */
 	const int64_t alarm_ns = now_ns + hs_min(nap.until_ns - waited_ns, HS_WAIT_LONGEST_NAP_NS);
-	const struct hs_bell bell = own.proof == HS_WAIT_WOKEN
-					    ? own.bell
-					    : (struct hs_bell){&group()->bell, 0, &group()->sleepers};
+	const struct hs_bell bell =
+		own.proof == HS_WAIT_WOKEN
+			? own.bell
+			: (struct hs_bell){&group()->bell, 0, &group()->sleepers};
 
-	if (bell.sleepers)
-		++*bell.sleepers;
-	hs_sleep_while(alarm_ns, bell.word, bell.value);
-	if (bell.sleepers)
-		--*bell.sleepers;
+	own.turned_ns = own.woke_ns = hs_warm_sleep(now_ns, alarm_ns, bell, &budget);
 	own.nap = nap;
 	own.slept_ns = now_ns;
-	own.turned_ns = own.woke_ns = hs_wait_now_ns();
 	hs_wake_learn(&own.wake_model, alarm_ns - now_ns, own.woke_ns - alarm_ns);
-	hs_budget_note_delay(&budget, alarm_ns, own.woke_ns);
 	own.poll_until_ns = own.woke_ns + GLANCE_NS;
 	if (own.proof == HS_WAIT_PRESUMED && nap.kind == HS_NAP_BLIND)
 		own.poll_until_ns += (alarm_ns - now_ns) / PRESUMED_PARTS;
+}
+
+/* A library's pool has many short waits at each place, which a wide margin polls through. */
+static int64_t margin_ns(void)
+{
+	return hs_min(hs_budget_margin_ns(&budget),
+		      own.proof == HS_WAIT_WOKEN ? HS_NEVER
+						 : hs_waits_greatest_margin_ns(&history()->waits));
 }
 
 static bool decide(int64_t now_ns)
@@ -145,9 +150,11 @@ static bool decide(int64_t now_ns)
 	/* Ranks cannot wake each other, so longer naps would add up. They only lose the margin. */
 	const struct hs_manner manner = {
 		.delay_ns = hs_wake_delay_ns(&own.wake_model, HS_MS),
-		.margin_ns = is_thrifty ? 0 : hs_budget_margin_ns(&budget),
+		.margin_ns = is_thrifty ? 0 : margin_ns(),
+		.expects_stalls = is_thrifty,
 		.is_thrifty = is_thrifty && own.proof != HS_WAIT_PRESUMED,
 		.is_woken = own.proof == HS_WAIT_WOKEN,
+		.is_fasting = hs_budget_is_fasting(&budget, now_ns),
 	};
 
 	if (own.proof == HS_WAIT_BOUNDED && waited_ns > hs_limit_allowance_ns(&history()->limit)) {
@@ -220,7 +227,8 @@ void hs_wait_end(int64_t ended_ns)
 	hs_limit_learn(&history()->limit, length_ns, own.spun_ns);
 	if (own.woke_ns && ended_ns < own.woke_ns + 2 * GLANCE_NS)
 		was_late = end_overslept(began_ns);
-	else
+	/* A shorter one is polled through in any case, and would crowd out the rest. */
+	else if (length_ns >= margin_ns() / 2)
 		hs_waits_add(&history()->waits, length_ns);
 	hs_budget_note_wait(&budget, was_late, ended_ns);
 }
@@ -240,4 +248,14 @@ bool hs_wait_for_bell(uintptr_t place, struct hs_bell bell)
 	}
 	hs_wait_end(now_ns);
 	return true;
+}
+
+void hybrid_sync_lead_sleep(int64_t until_ns, atomic_uint *alarm)
+{
+	const int64_t now_ns = hs_wait_now_ns();
+
+	if (now_ns)
+		hs_warm_sleep(now_ns, until_ns, (struct hs_bell){alarm, 0, NULL}, &budget);
+	else
+		hs_sleep_until(until_ns, alarm);
 }

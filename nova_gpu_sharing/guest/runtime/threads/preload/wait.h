@@ -25,11 +25,12 @@ enum hs_wait_proof {
 	HS_WAIT_PRESUMED,
 };
 
-/* Until this succeeds nothing else may be called. */
+/* Until this succeeds no wait may begin. */
 bool hs_wait_setup(void);
 /* From now on no wait makes a system call. */
 void hs_wait_stop(void);
 
+/* Zero unless it is set up and not stopped. */
 int64_t hs_wait_now_ns(void);
 
 /* Waits with the same place are expected to be alike, and to end together. */

@@ -88,7 +88,8 @@ __attribute__((used)) static int yield(const struct registers *saved)
 
 	if (!repeats) {
 		hs_wait_end(own.returned_ns);
-		hs_wait_begin(hs_hash((uintptr_t)saved, (uintptr_t)saved->caller), HS_WAIT_PRESUMED);
+		hs_wait_begin(hs_hash((uintptr_t)saved, (uintptr_t)saved->caller),
+			      HS_WAIT_PRESUMED);
 		own.state = state;
 	}
 

@@ -6,6 +6,7 @@ endif()
 
 list(TRANSFORM pure_sources PREPEND ../)
 add_library(loops STATIC ${pure_sources})
+target_link_libraries(loops PUBLIC policy)
 foreach(name budget loops naps)
   add_executable(test_${name} test_${name}.c)
   target_link_libraries(test_${name} PRIVATE check loops)
@@ -27,7 +28,8 @@ add_compile_options(-O2)
 add_library(specimens STATIC computations.c locks.c times.c)
 target_link_libraries(specimens PUBLIC check ${CMAKE_DL_LIBS})
 add_library(plugin MODULE plugin.c)
-foreach(name code found restart stand_down unseen)
+add_library(openblas-stand-in SHARED sleeper.c)
+foreach(name code found libgomp pools restart stand_down unseen)
   add_executable(test_${name} test_${name}.c)
   target_compile_definitions(test_${name} PRIVATE
     HS_COMMAND="$<TARGET_FILE:hybrid-sync>" HS_PLUGIN="$<TARGET_FILE:plugin>")
@@ -36,6 +38,9 @@ foreach(name code found restart stand_down unseen)
   add_test(NAME threads/${name}
     COMMAND hybrid-sync run --policy adaptive $<TARGET_FILE:test_${name}>)
 endforeach()
+target_link_libraries(test_pools PRIVATE openblas-stand-in)
+target_compile_options(test_libgomp PRIVATE -fopenmp)
+target_link_options(test_libgomp PRIVATE -fopenmp)
 
 foreach(name boot run)
   add_test(NAME threads/${name}

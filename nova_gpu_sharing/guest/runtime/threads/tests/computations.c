@@ -120,6 +120,22 @@ static uint64_t work_and_yield(void)
 	return state;
 }
 
+/* As a worker does that yields after each message. Nothing that it keeps changes. */
+__attribute__((noinline)) static void serve_and_yield(void)
+{
+	while (counter < 1000) {
+		numbers[counter % 64] = numbers[counter % 64] * 31 + 1;
+		counter++;
+		sched_yield();
+	}
+}
+
+static uint64_t work_in_memory_and_yield(void)
+{
+	serve_and_yield();
+	return atomic_exchange(&counter, 0);
+}
+
 static int compare(const void *a, const void *b)
 {
 	return memcmp(a, b, sizeof(uint32_t));
@@ -147,6 +163,7 @@ const struct computation computations[] = {
 	{"free locks", take_free_locks},
 	{"delay of pauses", delay},
 	{"work between yields", work_and_yield},
+	{"work in memory between yields", work_in_memory_and_yield},
 	{"qsort", sort},
 	{0},
 };

@@ -4,6 +4,7 @@
 #include "tests/check.h"
 #include "threads/budget.h"
 #include "threads/limit.h"
+#include "threads/warmth.h"
 
 static struct hs_budget budget;
 static int64_t now_ns = HS_SECOND;
@@ -47,15 +48,96 @@ TEST(a_lone_stall_is_soon_forgotten_however_many_threads_see_it)
 	CHECK_EQUAL(hs_budget_margin_ns(&budget), 300 * HS_US);
 }
 
+static int percent_of_next(int64_t length_ns, bool (*holds)(const struct hs_budget *, int64_t))
+{
+	int count = 0;
+
+	for (int i = 0; i < 100; i++)
+		count += holds(&budget, now_ns + length_ns * i / 100);
+	return count;
+}
+
+/* As a quota does. Returns the stalls in ten seconds. */
+static int stall_whenever_it_polls(void)
+{
+	int stalls = 0;
+
+	for (const int64_t end_ns = now_ns + 10 * HS_SECOND; now_ns < end_ns; now_ns += HS_MS) {
+		wait_often(10, true);
+		if (!hs_budget_is_thrifty(&budget, now_ns)) {
+			stall(4 * HS_MS);
+			stalls++;
+		}
+	}
+	return stalls;
+}
+
 TEST(stalls_that_recur_end_the_polling_until_they_stop)
 {
-	wait_often(1000, true);
-	for (int i = 0; i < 100; i++, now_ns += 10 * HS_MS)
-		stall(4 * HS_MS);
-	wait_often(1000, true);
+	CHECK_WITHIN(stall_whenever_it_polls(), 8, 12);
 	CHECK_EQUAL(hs_budget_margin_ns(&budget), 0);
-	CHECK(hs_budget_is_thrifty(&budget, now_ns + HS_SECOND));
+	CHECK(hs_budget_is_thrifty(&budget, now_ns) && !hs_budget_is_ample(&budget, now_ns));
+	CHECK_EQUAL(percent_of_next(16 * HS_MS, hs_budget_is_fasting), 0);
 	CHECK(!hs_budget_is_thrifty(&budget, now_ns + 2 * HS_SECOND));
+}
+
+TEST(stalls_that_thrift_does_not_cure_do_not_keep_it_up)
+{
+	stall_whenever_it_polls();
+	for (int i = 0; i < 10; i++, now_ns += 600 * HS_MS)
+		stall(4 * HS_MS);
+	CHECK(!hs_budget_is_thrifty(&budget, now_ns - 500 * HS_MS));
+}
+
+TEST(each_stall_in_spite_of_thrift_lengthens_the_fast_which_then_wears_off)
+{
+	stall_whenever_it_polls();
+	while (hs_budget_is_thrifty(&budget, now_ns))
+		now_ns += HS_MS;
+	stall(4 * HS_MS);
+	for (int quarters = 1; quarters <= 3; quarters++) {
+		now_ns += HS_MS;
+		stall(HS_MS);
+		CHECK_WITHIN(percent_of_next(16 * HS_MS, hs_budget_is_fasting), 25 * quarters - 2,
+			     25 * quarters + 1);
+	}
+	now_ns += HS_SECOND;
+	CHECK_WITHIN(percent_of_next(16 * HS_MS, hs_budget_is_fasting), 48, 52);
+}
+
+TEST(only_a_team_with_short_steps_keeps_its_cores_warm)
+{
+	CHECK(!hs_budget_is_ample(&budget, now_ns));
+	wait_often(1, false);
+	CHECK(hs_budget_is_ample(&budget, now_ns + 5 * HS_MS));
+	CHECK(!hs_budget_is_ample(&budget, now_ns + 50 * HS_MS));
+}
+
+static struct hs_wake_model model;
+
+/* The naps in each 100 sleeps of 500 us, over two seconds, if long naps end this late. */
+static int64_t count_naps(int64_t cold_ns)
+{
+	int64_t naps = 0;
+
+	for (int i = 0; i < 4000; i++) {
+		for (int64_t left_ns = 500 * HS_US, nap_ns; left_ns; left_ns -= nap_ns, naps++) {
+			nap_ns = hs_warmth_nap_ns(&model, left_ns, now_ns);
+			hs_wake_learn(&model, nap_ns, nap_ns < 200 * HS_US ? 6 * HS_US : cold_ns);
+			now_ns += nap_ns;
+		}
+	}
+	return naps / 40;
+}
+
+TEST(naps_are_short_only_while_long_ones_end_late)
+{
+	for (int round = 0; round < 2; round++) {
+		count_naps(8 * HS_US);
+		CHECK_WITHIN(count_naps(8 * HS_US), 100, 110);
+		count_naps(40 * HS_US);
+		CHECK_WITHIN(count_naps(40 * HS_US), 380, 400);
+	}
 }
 
 TEST(a_loop_that_always_reaches_its_limit_is_hardly_slowed)

@@ -127,6 +127,53 @@ TEST(a_margin_buys_punctuality_and_thrift_gives_it_up)
 	CHECK_WITHIN(wait_for(&waits, HS_MS).polled_ns, 0, LEAD_NS);
 }
 
+TEST(ends_that_were_late_are_not_slept_towards)
+{
+	struct hs_waits waits = used_to(500 * HS_US, 800 * HS_US);
+
+	CHECK_WITHIN(wait_for(&waits, 570 * HS_US).late_ns, 0, 25 * HS_US);
+}
+
+TEST(naps_grow_while_another_thread_is_stalled)
+{
+	struct hs_waits waits = used_to(500 * HS_US, 500 * HS_US), same = waits;
+	const int sleeps = wait_for(&waits, 4500 * HS_US).sleeps;
+
+	manner.expects_stalls = true;
+	CHECK_WITHIN(wait_for(&same, 4500 * HS_US).sleeps, 1, sleeps * 2 / 3);
+}
+
+TEST(the_margin_is_a_small_part_of_the_wait)
+{
+	const struct hs_waits waits = used_to(100 * HS_US, 800 * HS_US);
+
+	CHECK_EQUAL(hs_waits_greatest_margin_ns(&waits), 100 * HS_US);
+}
+
+TEST(a_thread_that_will_be_woken_wakes_itself_only_for_a_likely_end)
+{
+	const struct hs_waits waits = used_to(10 * HS_MS, 10 * HS_MS);
+
+	manner.is_woken = true;
+	CHECK_EQUAL(hs_nap_next(&waits, 10 * HS_US, &manner).until_ns, 10 * HS_MS - LEAD_NS);
+	CHECK_EQUAL(hs_nap_next(&waits, 11 * HS_MS, &manner).until_ns, HS_NEVER);
+	CHECK_EQUAL(hs_nap_next(&(struct hs_waits){0}, HS_MS, &manner).until_ns, HS_NEVER);
+}
+
+TEST(a_fast_gives_up_only_the_waits_that_take_much_polling)
+{
+	const struct hs_waits mixed = used_to(20 * HS_US, 100 * HS_US),
+			      brief = used_to(20 * HS_US, 20 * HS_US),
+			      steady = used_to(HS_MS, HS_MS);
+
+	manner.is_woken = true;
+	CHECK_EQUAL(hs_nap_next(&mixed, 10 * HS_US, &manner).kind, HS_NAP_POLL);
+	manner.is_fasting = true;
+	CHECK_EQUAL(hs_nap_next(&mixed, 10 * HS_US, &manner).until_ns, HS_NEVER);
+	CHECK_EQUAL(hs_nap_next(&brief, 10 * HS_US, &manner).kind, HS_NAP_POLL);
+	CHECK_EQUAL(hs_nap_next(&steady, 10 * HS_US, &manner).kind, HS_NAP_FORESEEN);
+}
+
 TEST(only_steady_waits_have_a_usual_length)
 {
 	struct hs_waits waits = used_to(500 * HS_US, 520 * HS_US);
@@ -143,8 +190,10 @@ TEST(every_plan_moves_on_and_looks_often_enough)
 	unsigned int seed = 1;
 
 	for (int i = 0; i < 20000; i++) {
-		manner = (struct hs_manner){rand_r(&seed) % (400 * HS_US),
-					    rand_r(&seed) % (300 * HS_US), i / 100 % 2, false};
+		manner.delay_ns = rand_r(&seed) % (400 * HS_US);
+		manner.margin_ns = rand_r(&seed) % (300 * HS_US);
+		manner.expects_stalls = i / 100 % 3;
+		manner.is_thrifty = i / 100 % 3 == 2;
 		CHECK_WITHIN(wait_for(&waits, 1 + rand_r(&seed) % (HS_US << i / 50 % 14)).late_ns,
 			     0, 3 * HS_MS);
 	}

@@ -46,7 +46,8 @@ def _parse() -> argparse.Namespace:
     )
     add("--rounds", type=int, default=3, help="for judged cells")
     add("--other-rounds", type=int, default=1, help="for the rest")
-    add("--cell-seconds", type=float, default=0.15)
+    add("--cell-seconds", type=float, default=1, help="for judged cells")
+    add("--other-seconds", type=float, default=0.3, help="for the rest")
     add("--cgroup", type=pathlib.Path, default="/sys/fs/cgroup")
     args = parser.parse_args()
     if max(args.threads) > (cpus := len(os.sched_getaffinity(0))):
@@ -92,10 +93,12 @@ def _measure_on(
         each.wait_until_ready()
     print(f"Measuring {threads} threads", file=sys.stderr)
     for workload, neighbours, peer in plan:
+        is_judged = peer.is_judged(neighbours)
+        length_s = args.cell_seconds if is_judged else args.other_seconds
         yield (
             cells.Key(workload.name, threads, neighbours, peer.name),
             teams[keys[workload, peer]].measure(
-                workload, peer, neighbours, args.cell_seconds
+                workload, peer, neighbours, length_s
             ),
         )
 

@@ -17,7 +17,7 @@ from benchmarks.threads import cells
 #: Long enough for the runtime to find the loops.
 _FIRST_S = 0.15
 #: A longer one lets the runtime learn what the neighbours leave it.
-_WARM_UP_S, _LEARNING_S = 0.02, 0.1
+_WARM_UP_S, _LEARNING_S = 0.02, 0.3
 
 
 class _Counts(NamedTuple):

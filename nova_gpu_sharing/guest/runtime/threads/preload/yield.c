@@ -12,6 +12,8 @@
 /* A longer time between two yields was spent on work; the turn after a sleep is slower. */
 #define TURN_NS (5 * HS_US)
 #define COLD_TURN_NS (40 * HS_US)
+/* MPI yields because we asked it to. A real yield would make a prompt message late. */
+#define PROMPT_NS (4 * HS_US)
 /* Enough to take in the frames of an MPI call, and its caller's. */
 #define STATE_SIZE 1024
 
@@ -30,7 +32,10 @@ static HS_THREAD_LOCAL struct {
 	size_t stack_size;
 	const void *caller;
 	bool is_mpi;
+	/* The last yield was slow, so another thread ran. */
+	bool shares_cpu;
 	uint64_t state;
+	int64_t began_ns;
 	int64_t returned_ns;
 	int64_t longest_turn_ns;
 } own;
@@ -53,18 +58,19 @@ void hs_yield_know_stack(const void *top, size_t size)
 }
 
 /* It yields only when idle, but leaves counts of its turns in the scratch registers. */
-static bool is_mpi(const void *caller)
+static bool may_be_mpi(const void *caller)
 {
 	if (caller != own.caller)
-		own.is_mpi = !knows_callers || hs_objects_is_in(caller, HS_MPI);
+		own.is_mpi = hs_objects_is_in(caller, HS_MPI);
 	own.caller = caller;
-	return own.is_mpi;
+	return own.is_mpi || !knows_callers;
 }
 
 /* The caller's registers and its nearest frames, which a loop that gets anywhere changes. */
 static uint64_t hash_state(const struct registers *saved)
 {
-	const uintptr_t start = (uintptr_t)(is_mpi(saved->caller) ? saved->kept : saved->scratch);
+	const uintptr_t start =
+		(uintptr_t)(may_be_mpi(saved->caller) ? saved->kept : saved->scratch);
 	/* Of a fibre's stack, only the page that holds the return address is known. */
 	const uintptr_t top = own.stack_top - start < own.stack_size
 				      ? own.stack_top
@@ -84,21 +90,29 @@ __attribute__((used)) static int yield(const struct registers *saved)
 
 	const int64_t now_ns = hs_wait_now_ns();
 	const uint64_t state = hash_state(saved);
-	const bool repeats = state == own.state && now_ns - own.returned_ns <= own.longest_turn_ns;
+	const int64_t turn_ns = state == own.state ? now_ns - own.returned_ns : HS_NEVER;
+	const bool repeats = turn_ns <= own.longest_turn_ns;
 
 	if (!repeats) {
+		/* After an interrupt, this is the rest of a wait, and shorter than a whole one. */
+		const bool may_be_rest = turn_ns <= COLD_TURN_NS;
+
 		hs_wait_end(own.returned_ns);
-		hs_wait_begin(hs_hash((uintptr_t)saved, (uintptr_t)saved->caller),
+		hs_wait_begin(hs_hash((uintptr_t)saved + may_be_rest, (uintptr_t)saved->caller),
 			      HS_WAIT_PRESUMED);
 		own.state = state;
+		own.began_ns = now_ns;
 	}
 
 	const bool slept = repeats && hs_wait_turn(now_ns);
+	const bool is_prompt = own.is_mpi && !own.shares_cpu && now_ns - own.began_ns < PROMPT_NS;
 
-	if (!slept)
+	if (!slept && !is_prompt)
 		HS_KERNEL(SYS_sched_yield);
 	own.longest_turn_ns = slept ? COLD_TURN_NS : TURN_NS;
 	own.returned_ns = hs_wait_now_ns();
+	if (!slept && !is_prompt)
+		own.shares_cpu = own.returned_ns - now_ns > PROMPT_NS / 2;
 	return 0;
 }
 

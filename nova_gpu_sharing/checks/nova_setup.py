@@ -78,8 +78,8 @@ def privsep(config: cfg.ConfigOpts) -> Iterator[findings.Finding]:
     if command and not privileged.context.conf.helper_command:
         yield findings.warning(
             f"Nova's own helper has a helper_command, and the one that sets "
-            f"time slices and cpu.idle has none. Set [gpu_sharing_privsep] "
-            f"helper_command = {command}"
+            f"time slices, bursts and cpu.idle has none. Set "
+            f"[gpu_sharing_privsep] helper_command = {command}"
         )
 
 

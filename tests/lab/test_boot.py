@@ -33,6 +33,21 @@ class BootTest(base.TestCase):
             self.assertEqual(100_000, vcpu.slice_ns)
         self.assertIsNone(neighbour.enforced().quota_millicores)
 
+    def test_burst_makes_way_for_a_smaller_quota(self):
+        job = self.bystander("latency-2", "wide")
+
+        def reserve():
+            domain = job.enforced()
+            return domain.quota_millicores, domain.burst_us
+
+        if job.enforced().burst_us is None:
+            self.skipTest("a burst needs Linux 5.14")
+        self.assert_eventually(10_000, lambda: job.enforced().burst_us)
+        for _ in range(3):
+            self.bystander("standard", "wide")
+        # A fifth of two CPUs, with the host's resident.
+        self.assert_eventually((400, 4000), reserve)
+
     def test_guest_runs_the_flavors_policy(self):
         self.lab.create_flavor("blocking", {"gpu_sharing:sync": "block"})
         console = self.boot("blocking", "wide").console()

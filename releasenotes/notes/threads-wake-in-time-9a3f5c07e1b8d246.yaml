@@ -15,7 +15,7 @@ upgrade:
   - |
     Under ``hybrid-sync run``, a loop on ``sched_yield`` that reads the clock or
     counts its turns no longer sleeps, since it cannot be told from work. MPI's
-    still does.
+    still does, unless it is linked statically.
 fixes:
   - |
     A ``latency`` instance whose vCPUs wake together is no longer throttled for

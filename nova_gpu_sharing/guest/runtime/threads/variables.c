@@ -9,8 +9,9 @@
 #define BLANKS " \t"
 
 const struct hs_variable hs_variables[] = {
-	[HS_OPENMP] = {HS_OPENMP_VARIABLE,
-		       HS_OPENMP_VALUE,
+	/* For libgomp, LLVM's and Intel's OpenMP, and MKL through them. */
+	[HS_OPENMP] = {"OMP_WAIT_POLICY",
+		       "passivE",
 		       {"OMP_WAIT_POLICY_ALL", "GOMP_SPINCOUNT", "KMP_BLOCKTIME", "KMP_LIBRARY"}},
 	/* It spins for two to this power of clock cycles. */
 	[HS_BLAS] = {"OPENBLAS_THREAD_TIMEOUT", "017", {NULL}},
@@ -24,22 +25,31 @@ bool hs_variable_is_ours(const struct hs_variable *variable)
 	return value && !strcmp(value, variable->value);
 }
 
+static bool has_rival(const struct hs_variable *variable,
+		      bool (*is_set)(const char *name, const void *where), const void *where)
+{
+	for (const char *const *rival = variable->rivals; *rival; rival++)
+		if (is_set(*rival, where))
+			return true;
+	return false;
+}
+
+/* Not getenv, which the preloaded library answers for one of them. */
+static bool is_really_set(const char *name, const void *unused)
+{
+	(void)unused;
+	return secure_getenv(name);
+}
+
 bool hs_variable_is_in_force(const struct hs_variable *variable)
 {
-	/* Not getenv, which the preloaded library answers for one of them. */
-	for (const char *const *rival = variable->rivals; *rival; rival++)
-		if (secure_getenv(*rival))
-			return false;
-	return hs_variable_is_ours(variable);
+	return !has_rival(variable, is_really_set, NULL) && hs_variable_is_ours(variable);
 }
 
 bool hs_variable_is_taken(const struct hs_variable *variable,
 			  bool (*is_set)(const char *name, const void *where), const void *where)
 {
-	for (const char *const *rival = variable->rivals; *rival; rival++)
-		if (is_set(*rival, where))
-			return true;
-	return is_set(variable->name, where);
+	return has_rival(variable, is_set, where) || is_set(variable->name, where);
 }
 
 bool hs_text_sets(const char *name, const void *text)

@@ -8,10 +8,6 @@
 
 #include <stdbool.h>
 
-/* For libgomp, LLVM's and Intel's OpenMP, and MKL through them. */
-#define HS_OPENMP_VARIABLE "OMP_WAIT_POLICY"
-#define HS_OPENMP_VALUE "passivE"
-
 struct hs_variable {
 	const char *name;
 	const char *value;

@@ -24,12 +24,12 @@ HS_EXPORT char *getenv(const char *name)
 	if (strcmp(name, "GOMP_SPINCOUNT"))
 		return value;
 
-	const char *policy = secure_getenv(HS_OPENMP_VARIABLE);
+	const struct hs_variable *policy = &hs_variables[HS_OPENMP];
 
 	hs_start();
-	if (!value && policy && !strcmp(policy, HS_OPENMP_VALUE) && hs_start_is_on())
+	if (!value && hs_variable_is_ours(policy) && hs_start_is_on())
 		return hs_start_finds_loops() ? TURNS_TO_BE_FOUND : TURNS;
-	if (value || policy)
+	if (value || secure_getenv(policy->name))
 		hs_objects_spare_libgomp();
 	return value;
 }

@@ -89,17 +89,16 @@ static void unmap(uintptr_t address, size_t size)
 }
 
 /* The first way leads to the copy, and each of the others to a relay. */
-static bool fill(const struct hs_loop *loop, int entry, const uintptr_t *ways, int count)
+static bool fill(const struct hs_loop *loop, int entry, const struct hs_loop_calls *calls,
+		 size_t copy_size, const uintptr_t *ways, int count)
 {
-	const struct hs_loop_calls calls = hs_calls_for(loop);
-
 	for (int i = 1; i < count; i++) {
 		hs_loop_relay(ways[0], (uint8_t *)ways[i]);
 		if (!protect(ways[i], HS_LOOP_RELAY_SIZE, PROT_READ | PROT_EXEC))
 			return false;
 	}
-	return hs_loop_copy(loop, entry, &calls, (uint8_t *)ways[0]) &&
-	       protect(ways[0], hs_loop_copy_size(loop, &calls), PROT_READ | PROT_EXEC);
+	return hs_loop_copy(loop, entry, calls, (uint8_t *)ways[0]) &&
+	       protect(ways[0], copy_size, PROT_READ | PROT_EXEC);
 }
 
 static bool lead_to(const struct hs_loop *loop, int entry, struct patch *patch, uintptr_t target,
@@ -117,7 +116,8 @@ static bool lead_to(const struct hs_loop *loop, int entry, struct patch *patch, 
 		mapped++;
 	patch->original = *word;
 	patch->changed = hs_detour_encode(&patch->detour, target);
-	if (mapped == count && fill(loop, entry, ways, count) && store(word, patch->changed))
+	if (mapped == count && fill(loop, entry, &calls, copy_size, ways, count) &&
+	    store(word, patch->changed))
 		return true;
 	while (mapped--)
 		unmap(ways[mapped], mapped ? HS_LOOP_RELAY_SIZE : copy_size);

@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 #include <pthread.h>
 
+#include "os/sleep.h"
 #include "policy/hash.h"
 #include "threads/preload/kernel.h"
 #include "threads/preload/next.h"
@@ -35,7 +36,7 @@ static struct seat *seat_of(const pthread_cond_t *condition)
 
 static void forked(void)
 {
-	for (struct seat *seat = seats; pools && seat < seats + SEATS; seat++)
+	for (struct seat *seat = seats; seat < seats + SEATS; seat++)
 		if (seat->condition)
 			seat->condition = seat->sleepers = FREE;
 }
@@ -89,7 +90,7 @@ static void wake_seated(pthread_cond_t *condition)
 
 	if (pools && seat->condition == awaited &&
 	    atomic_compare_exchange_strong(&seat->condition, &awaited, SIGNALLED) && seat->sleepers)
-		HS_KERNEL(SYS_futex, &seat->low_half, FUTEX_WAKE_PRIVATE, 1);
+		hs_sleep_interrupt(&seat->low_half);
 }
 
 static void *_Atomic next_wait, *_Atomic next_signal, *_Atomic next_broadcast;

@@ -149,7 +149,7 @@ bool hs_gpu_is_contended(const struct hs_gpu *gpu)
 
 	const uint64_t free_for = gpu->member.board->free_for;
 
-	return free_for != (gpu->member.card->weight ? gpu->member.card->job : HS_UNWEIGHTED);
+	return free_for != hs_free_for(gpu->member.card->job, gpu->member.card->weight);
 }
 
 struct hs_gpu *hs_gpu_contended(void)

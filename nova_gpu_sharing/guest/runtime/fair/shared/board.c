@@ -219,7 +219,7 @@ static size_t gather(struct hs_board *board, struct hs_demand *demands, int64_t 
 		if (!GET(seat->card))
 			continue;
 		demands[count] = demand_at(seat, now_ns);
-		if (free_for == (demands[count].weight ? demands[count].job : HS_UNWEIGHTED) &&
+		if (free_for == hs_free_for(demands[count].job, demands[count].weight) &&
 		    life_of(GET(seat->card)) != HS_GONE)
 			demands[count].busy_until_ns = hs_max(demands[count].busy_until_ns, now_ns);
 		count += demands[count].job != 0;

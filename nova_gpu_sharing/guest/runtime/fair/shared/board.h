@@ -14,6 +14,12 @@ enum { HS_SEATS = HS_QUEUE_JOBS };
 /* As hs_board.free_for: every job that has no weight. */
 #define HS_UNWEIGHTED UINT64_MAX
 
+/* What hs_board.free_for is while a job need not ask. */
+static inline uint64_t hs_free_for(uint64_t job, int64_t weight)
+{
+	return weight ? job : HS_UNWEIGHTED;
+}
+
 /* One process's demand, which it keeps up to date without the lock. */
 struct hs_seat {
 	/* The id of its card plus 1, or 0. */

@@ -136,9 +136,10 @@ class Surveyor:
             )
         ):
             yield f"slice is not {planned.slice_ns // 1000} us"
-        burst_us = kernel.burst_us(self._hierarchy, groups)
-        if planned.burst_us and burst_us not in (None, planned.burst_us):
-            yield f"burst is {burst_us} us, not {planned.burst_us} us"
+        if planned.burst_us:
+            burst_us = kernel.burst_us(self._hierarchy, groups)
+            if burst_us not in (None, planned.burst_us):
+                yield f"burst is {burst_us} us, not {planned.burst_us} us"
         if planned.idle and kernel.is_idle(groups) is False:
             yield "cpu.idle is not set"
 

@@ -138,8 +138,13 @@ def inputs(lab_host, records, domains):
     return host, [_tenant(records[u], domains[u], nodes) for u in records]
 
 
-def faults(lab_host, records):
-    """All that is wrong on a host, in words."""
+def faults(lab_host, records, was_reconfigured=False):
+    """All that is wrong on a host, in words.
+
+    :param was_reconfigured: Its shared set has changed. Stock Nova leaves
+        guests on the earlier one, and so does a host where no instance uses
+        the specs.
+    """
     records = running(lab_host, records)
     domains = lab_host.domains()
     if records.keys() != domains.keys():
@@ -149,10 +154,12 @@ def faults(lab_host, records):
     if not domains:
         return []
     host, tenants = inputs(lab_host, records, domains)
+    unchecked = ()
     if lab_host.spec.stock or all(
         tenant.sharing == specs.Sharing() for tenant in tenants
     ):
         plan = {tenant.uuid: _stock(tenant, host) for tenant in tenants}
+        unchecked = ("pin", "emulator") if was_reconfigured else ()
     else:
         plan = planning.plan(host, tenants)
     return [
@@ -160,5 +167,5 @@ def faults(lab_host, records):
         f"not {planned}"
         for uuid, tuning in plan.items()
         for what, planned, found in _compare(tuning, domains[uuid], host)
-        if planned != found
+        if planned != found and not what.endswith(unchecked)
     ]

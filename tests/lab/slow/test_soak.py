@@ -74,6 +74,7 @@ class SoakTest(base.TestCase):
         minutes = float(os.environ.get("OS_SOAK_MINUTES", "30"))
         self.rng = random.Random(seed)
         self.done = collections.Counter()
+        self.reconfigured = set()
         self.spinner = boot_sector.upload(self.lab, boot_sector.SPINNER)
         self.began_s = time.monotonic()
         while time.monotonic() < self.began_s + 60 * minutes:
@@ -91,22 +92,14 @@ class SoakTest(base.TestCase):
         print(f"Seed {seed}: {dict(self.done.most_common())}", flush=True)
 
     def faults(self):
-        """A host with no instance that uses the specs is a stock one, and
-        stock Nova leaves its guests on an earlier shared set.
-        """
-        records, faults = self.records(), []
-        for host in self.lab.hosts.values():
-            is_tuned = any(
-                re.match("gpu_sharing:|resources:", key)
-                for record in oracle.running(host, records).values()
-                for key in record.flavor.extra_specs
+        records = self.records()
+        return [
+            fault
+            for host in self.lab.hosts.values()
+            for fault in oracle.faults(
+                host, records, host.name in self.reconfigured
             )
-            faults += [
-                fault
-                for fault in oracle.faults(host, records)
-                if is_tuned or not re.search("(pin|emulator) is", fault)
-            ]
-        return faults
+        ]
 
     def note(self, what, *details):
         self.done[what] += 1
@@ -197,6 +190,7 @@ class SoakTest(base.TestCase):
 
     def reconfigure(self, host, spec):
         self.note("reconfigure", host.name, spec.cpu_shared_set)
+        self.reconfigured.add(host.name)
         host.configure(spec)
         self.lab.restart_compute(host.name)
 

@@ -93,6 +93,8 @@ def loads(text: str | None) -> Summary | None:
     )
 
 
+# A host's text lasts for a minute, and so for many of a busy cloud's requests.
+@functools.lru_cache(maxsize=16_384)
 def header(text: str | None) -> Header | None:
     if not text:
         return None

@@ -89,6 +89,13 @@ def seconds(filter_list, weigher_list, hosts, spec):
     return elapsed
 
 
+def load_again(hosts):
+    """Each request gets new strings from the database, not yet hashed."""
+    for host in hosts:
+        text = host.stats[summary.STATS_KEY]
+        host.stats[summary.STATS_KEY] = text.encode().decode()
+
+
 def flavor_rule_seconds(spec):
     start = time.process_time()
     flavor_rule.apply(None, spec)
@@ -108,6 +115,7 @@ def measure(hosts, spec):
     for _ in range(max(9, 20_000 // len(hosts))):
         # The difference of two long runs would be mostly noise. So ours run
         # alone, less what the handlers spend with nothing to run.
+        load_again(hosts)
         base = seconds(*stock, hosts, spec)
         added = seconds(*ours, hosts, spec) - seconds([], [], hosts, spec)
         rounds.append((base, added + flavor_rule_seconds(spec)))

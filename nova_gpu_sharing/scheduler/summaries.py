@@ -23,12 +23,12 @@ def headers(
     now_s = timeutils.utcnow_ts()
     # One from the future would otherwise never go stale.
     oldest_s, newest_s = now_s - max_age_s, now_s + max_age_s
-    read, key = summary.header, summary.STATS_KEY
+    read, key, at = summary.header, summary.STATS_KEY, summary.AT
     return [
         header
         if (stats := getattr(host, "stats", None))
         and (header := read(stats.get(key)))
-        and oldest_s <= header[summary.AT] <= newest_s
+        and oldest_s <= header[at] <= newest_s
         else None
         for host in hosts
     ]

@@ -18,6 +18,18 @@ Transition = Callable[
 ]
 
 
+def without_idle_class(tenant: model.Tenant) -> model.Tenant:
+    """An idle instance gets next to nothing on a full host. Nova would wait
+    for its QEMU for hours, so it counts as a standard one while Nova waits.
+    """
+    if not tenant.is_idle:
+        return tenant
+    sharing = dataclasses.replace(
+        tenant.sharing, cpu_class=specs.Class.STANDARD
+    )
+    return dataclasses.replace(tenant, sharing=sharing)
+
+
 def starting(
     host: model.Host,
     others: Sequence[model.Tenant],
@@ -29,6 +41,7 @@ def starting(
     libvirt sets the weight before QEMU runs, and the domain's quota only once
     QEMU answers. The first step after that raises the weight.
     """
+    tenant = without_idle_class(tenant)
     tuning = planner.plan(host, [*others, tenant], policy).get(tenant.uuid)
     return tuning and dataclasses.replace(tuning, weight=tuning.fair_weight)
 
@@ -41,13 +54,10 @@ def ending(
 ) -> model.Tuning | None:
     """A standard instance's share, with none of our quotas, where it is now.
 
-    libvirt fails a destroy after 15 s and 2 s for each device. An idle
-    instance on a full host, or a tightly capped one, could need far longer.
+    libvirt fails a destroy after 15 s and 2 s for each device. A tightly
+    capped instance could need far longer.
     """
-    sharing = tenant.sharing
-    if tenant.is_idle:
-        sharing = dataclasses.replace(sharing, cpu_class=specs.Class.STANDARD)
-    fair = dataclasses.replace(tenant, sharing=sharing, boosted=False)
+    fair = dataclasses.replace(without_idle_class(tenant), boosted=False)
     tuning = planner.plan(host, [*others, fair], policy).get(tenant.uuid)
     return tuning and dataclasses.replace(
         tuning, pins={}, emulator_pin=None, vcpu_quota=tenant.own_quota

@@ -123,8 +123,8 @@ class GpuFlavorTest(base.TestCase):
     def test_idle_class(self):
         self.start_host()
         server = self.boot(base.IDLE)
-        self.assertEqual(2, self.cputune(server).weight)
         self.settle()
+        self.assertEqual(2, self.cputune(server).weight)
         self.assertTrue(self.kernel.is_idle(self.domain(server)))
 
     def test_stock_flavors_get_the_stock_xml(self):

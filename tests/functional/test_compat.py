@@ -44,6 +44,7 @@ OVERRIDDEN = {
     "_live_migration_operation": [
         "context instance dest block_migration migrate_data guest device_names"
     ],
+    "suspend": ["context instance"],
     "_resume_guest_after_snapshot": [
         "context live_snapshot original_power_state instance guest"
     ],

@@ -35,9 +35,11 @@ class TransitionTestCase(base.TestCase):
 
 
 class StartTest(TransitionTestCase):
+    specs = LATENCY
+
     def setUp(self):
         super().setUp()
-        self.start(LATENCY)
+        self.start(self.specs)
 
     def assertStartedUnboosted(self):
         self.assertEqual(100, self.domain(self.server).first_weight)
@@ -77,6 +79,37 @@ class StartTest(TransitionTestCase):
             admin, False, power_state.RUNNING, instance, guest
         )
         self.assertStartedUnboosted()
+
+
+class IdleStartTest(StartTest):
+    """On a full host, QEMU would hardly start with the idle class's weight."""
+
+    specs = base.IDLE
+
+    def assertStartedUnboosted(self):
+        self.assertEqual(100, self.domain(self.server).first_weight)
+        self.settle()
+        self.assertTrue(self.kernel.is_idle(self.domain(self.server)))
+
+    def test_it_is_saved_with_a_standard_share_that_guarantees_allow_for(self):
+        guaranteed = self.boot({base.GUARANTEE: 1000})
+        self.settle()
+        domain, before = self.domain(self.server), self.cputune(guaranteed)
+        seen = []
+
+        def save(*args, real=domain.managedSave):
+            self.step()
+            weights = [
+                self.cputune(s).weight for s in (self.server, guaranteed)
+            ]
+            seen.append((self.kernel.is_idle(domain), *weights))
+            real(*args)
+
+        self.useFixture(fixtures.MockPatchObject(domain, "managedSave", save))
+        self.act("suspend", "SUSPENDED")
+        ((is_idle, weight, guaranteed_weight),) = seen
+        self.assertEqual((False, 100), (is_idle, weight))
+        self.assertGreater(guaranteed_weight, before.weight)
 
 
 @ddt.ddt

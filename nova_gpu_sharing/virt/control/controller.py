@@ -8,6 +8,7 @@ from oslo_log import log as logging
 
 from nova_gpu_sharing import log_once
 from nova_gpu_sharing import planning
+from nova_gpu_sharing.planning import transitions
 from nova_gpu_sharing.virt.control import boot_monitor
 from nova_gpu_sharing.virt.control import cgroup_mode
 from nova_gpu_sharing.virt.control import domain_cache
@@ -87,6 +88,9 @@ class Controller:
 
     def _tenant(self, guest: tenants.Guest) -> planning.Tenant:
         tenant = guest.tenant
+        if tenant.is_idle and self.lifecycle.is_ending(tenant.uuid):
+            # The guarantees must hold against the weight that it has now.
+            return transitions.without_idle_class(tenant)
         if tenant.is_latency:
             state = self._monitor.state(tenant.uuid)
             if (state.boosted, state.floats) != (

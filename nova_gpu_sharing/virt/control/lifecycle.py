@@ -55,15 +55,26 @@ class Lifecycle:
         tuning = self._plan(transitions.starting, guest)
         return rewrite.tuned(xml, guest, tuning, self._view().machine.host)
 
-    def without_boost(self, xml: str) -> str:
-        """Make a stored XML safe to start from, as a first plan is."""
+    def fit_to_start(self, xml: str) -> str:
+        """Give a stored XML the weight that a first plan would."""
         guest = self._describe(xml)
-        cputune = guest.domain.cputune
-        if guest.tenant.is_latency and cputune.domain_quota and cputune.weight:
+        tenant, cputune = guest.tenant, guest.domain.cputune
+        is_boosted = tenant.is_latency and cputune.domain_quota
+        if cputune.weight and (is_boosted or tenant.is_idle):
             tuning = self._plan(transitions.starting, guest)
-            if tuning and tuning.weight < cputune.weight:
+            if tuning and (tenant.is_idle or tuning.weight < cputune.weight):
                 return rewrite.with_weight(xml, tuning.weight)
         return xml
+
+    def leaving(self, uuid: str) -> contextlib.AbstractContextManager[None]:
+        """For a save or a live migration, which an idle class would stall."""
+        guest = self._view().guests.get(uuid)
+        if guest and guest.tenant.is_idle:
+            return self.ending(uuid)
+        return contextlib.nullcontext()
+
+    def is_ending(self, uuid: str) -> bool:
+        return uuid in self._ending
 
     @contextlib.contextmanager
     def ending(self, uuid: str) -> Iterator[None]:

@@ -190,17 +190,17 @@ class GpuSharingDriver(libvirt_driver.LibvirtDriver):  # type: ignore[misc]
     def reboot(
         self, context: Any, instance: Any, *args: Any, **kwargs: Any
     ) -> None:
-        self._unboost_stored(instance)
+        self._prepare_stored(instance)
         super().reboot(context, instance, *args, **kwargs)
 
     def resume(
         self, context: Any, instance: Any, *args: Any, **kwargs: Any
     ) -> None:
-        self._unboost_stored(instance)
+        self._prepare_stored(instance)
         super().resume(context, instance, *args, **kwargs)
 
     def unrescue(self, context: Any, instance: Any) -> None:
-        self._unboost_stored(instance)
+        self._prepare_stored(instance)
         super().unrescue(context, instance)
 
     def _resume_guest_after_snapshot(
@@ -211,7 +211,7 @@ class GpuSharingDriver(libvirt_driver.LibvirtDriver):  # type: ignore[misc]
         instance: Any,
         guest: Any,
     ) -> None:
-        self._unboost_stored(instance)
+        self._prepare_stored(instance)
         super()._resume_guest_after_snapshot(
             context, live_snapshot, original_power_state, instance, guest
         )
@@ -235,17 +235,29 @@ class GpuSharingDriver(libvirt_driver.LibvirtDriver):  # type: ignore[misc]
         guest: Any,
         device_names: list[str],
     ) -> None:
-        super()._live_migration_operation(
-            context,
-            instance,
-            dest,
-            block_migration,
-            migrate_data,
-            _MigratingGuest(guest),
-            device_names,
-        )
+        with self._leaving(instance):
+            super()._live_migration_operation(
+                context,
+                instance,
+                dest,
+                block_migration,
+                migrate_data,
+                _MigratingGuest(guest),
+                device_names,
+            )
 
-    def _unboost_stored(self, instance: Any) -> None:
+    def suspend(self, context: Any, instance: Any) -> None:
+        with self._leaving(instance):
+            super().suspend(context, instance)
+
+    def _leaving(
+        self, instance: Any
+    ) -> contextlib.AbstractContextManager[None]:
+        if active := self._active_controller():
+            return active.lifecycle.leaving(instance.uuid)
+        return contextlib.nullcontext()
+
+    def _prepare_stored(self, instance: Any) -> None:
         """For the starts that do not pass through _get_guest_xml."""
         active = self._active_controller()
         if not active:
@@ -260,12 +272,12 @@ class GpuSharingDriver(libvirt_driver.LibvirtDriver):  # type: ignore[misc]
                     connection,
                     handle,
                     CONF.instances_path,
-                    active.lifecycle.without_boost,
+                    active.lifecycle.fit_to_start,
                 )
             )
         except Exception as error:
             LOG.warning(
-                "Its stored XML may start it with a boosted weight: %s",
+                "Its stored XML may start it with the wrong weight: %s",
                 error,
                 instance=instance,
             )

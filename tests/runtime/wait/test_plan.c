@@ -221,6 +221,34 @@ TEST(an_odd_short_kernel_does_not_cause_naps_all_the_way)
 	CHECK_SCORE(1000, sometimes_short, 15, 120);
 }
 
+TEST(work_that_is_seldom_short_is_met_on_time_then_too)
+{
+	for (int64_t kernel_ns = 800 * HS_US; kernel_ns < 100 * HS_MS; kernel_ns *= 4) {
+		for (int one_in = 10; one_in <= 100; one_in *= 3) {
+			int64_t cpu_ns = 0, late = 0;
+
+			history = (struct hs_history){0};
+			learn(kernel_ns);
+			for (int i = 0; i < 108; i++) {
+				const int64_t short_ns = between(299 * HS_US, 301 * HS_US);
+
+				late += wait_for(short_ns).late_ns > 6 * HS_US && i >= 8;
+				cpu_ns += score(one_in - 1, steady).cpu;
+			}
+			CHECK_WITHIN(late, 0, 5);
+			CHECK_WITHIN(cpu_ns / 108, 0, 120);
+		}
+	}
+}
+
+TEST(one_short_kernel_is_forgotten)
+{
+	learn(3 * HS_MS);
+	wait_for(300 * HS_US);
+	learn(3 * HS_MS);
+	CHECK_SCORE(200, steady, 1, 15);
+}
+
 TEST(cpu_work_beside_the_kernel_does_not_upset_the_forecast)
 {
 	int64_t late_ns = 0, cpu_ns = 0;

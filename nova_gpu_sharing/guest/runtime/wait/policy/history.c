@@ -17,6 +17,8 @@ enum {
  */
 #define OVERRUN_PER_MEASURED_WAIT_NS (10 * HS_US)
 #define MOST_WAITS_TO_MEASURE 100000
+/* Spreads this close are the same. */
+#define TIE_NS 2000
 
 static uint32_t saturate(int64_t ns)
 {
@@ -47,18 +49,17 @@ static void summarise(struct hs_history *history)
 	 * The launch is the better origin when the CPU overlaps with the GPU,
 	 * and the worse one when the GPU is held up by the launches.
 	 */
-	forecast->from_launch = launch[upper] - launch[lower] <= wait[upper] - wait[lower];
+	forecast->from_launch = launch[upper] - launch[lower] <= wait[upper] - wait[lower] + TIE_NS;
 
 	const uint32_t *sorted = forecast->from_launch ? launch : wait;
 	const int64_t spread_ns = sorted[upper] - sorted[lower];
 	unsigned int usual = 0;
 
-	while (sorted[usual] < sorted[lower] - 2 * spread_ns)
+	while (sorted[usual] < sorted[lower] - hs_max(2 * spread_ns, sorted[lower] / HS_HAIR_PARTS))
 		usual++;
 	forecast->known = true;
 	/* The next time may be shorter than any yet, by about the gap between samples. */
-	forecast->earliest_ns = sorted[0] - spread_ns / 8;
-	forecast->earliest_usual_ns = sorted[usual] - spread_ns / 8;
+	forecast->earliest_ns = sorted[usual] - spread_ns / 8;
 	forecast->lower_quartile_ns = sorted[lower];
 	forecast->upper_quartile_ns = sorted[upper];
 	forecast->longest_wait_ns = wait[history->count - 1];
@@ -95,6 +96,13 @@ void hs_history_add(struct hs_history *history, const struct hs_outcome *outcome
 				MOST_WAITS_TO_MEASURE);
 	}
 	forecast->oversleeps = outcome->overslept ? forecast->oversleeps + 1 : 0;
+	if (outcome->by_a_hair || outcome->early.until_ns)
+		forecast->doubts = 0;
+	else if (outcome->overslept)
+		forecast->doubts = HS_EARLY_ENDS_WAITS;
+	else if (forecast->doubts)
+		forecast->doubts--;
+	forecast->early = hs_early_ends_add(&history->early_ends, outcome->early);
 	forecast->trusted = history->count >= SAMPLES_BEFORE_TRUST && !history->waits_to_measure &&
 			    history->waits_since_measured + 1 < MEASURE_EVERY;
 }

@@ -5,7 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "wait/policy/early_ends.h"
+
 #define HS_HISTORY_LENGTH 16
+#define HS_HAIR_PARTS 16
 
 /* Times count from the work's first launch or from the start of the wait. */
 struct hs_forecast {
@@ -13,9 +16,9 @@ struct hs_forecast {
 	bool from_launch;
 	/* The driver may be left to spin through the end of this work. */
 	bool trusted;
+	/* This leaves out times that lie far below the rest. Those fall in the span. */
 	int64_t earliest_ns;
-	/* The same, but for times that lie far below the rest. */
-	int64_t earliest_usual_ns;
+	struct hs_window early;
 	int64_t lower_quartile_ns;
 	int64_t upper_quartile_ns;
 	/* These two always count from the start of the wait. */
@@ -23,6 +26,8 @@ struct hs_forecast {
 	int64_t average_wait_ns;
 	/* Waits in a row that slept past the end of the work. */
 	unsigned int oversleeps;
+	/* Waits for which to find out whether an oversleep was by a hair, or by far. */
+	unsigned int doubts;
 };
 
 /* All zeroes is an empty history. */
@@ -30,6 +35,7 @@ struct hs_history {
 	struct hs_forecast forecast;
 	uint32_t since_launch_ns[HS_HISTORY_LENGTH];
 	uint32_t since_wait_ns[HS_HISTORY_LENGTH];
+	struct hs_early_ends early_ends;
 	unsigned int count;
 	unsigned int next;
 	unsigned int waits_since_measured;
@@ -41,8 +47,12 @@ struct hs_outcome {
 	/* If not, the end of the work was not seen, and only overrun_ns is known. */
 	bool measured;
 	bool overslept;
+	/* It ended before the forecast, but only in the last HS_HAIR_PARTS-th of the wait. */
+	bool by_a_hair;
 	int64_t since_launch_ns;
 	int64_t since_wait_ns;
+	/* Empty unless it ended earlier than that. */
+	struct hs_window early;
 	/* How long the driver spun past the forecast. */
 	int64_t overrun_ns;
 };

@@ -19,8 +19,14 @@
 #define LONG_NAP_DIVISOR 160
 #define SHORTEST_NAP_NS (16 * HS_US)
 #define LONGEST_NAP_NS (2 * HS_MS)
-#define UNLIKELY_NAP_NS (100 * HS_US)
 #define NAP_AFTER_NS (200 * HS_US)
+
+/* Looking for an early end may add a wake-up for each such part of the usual wait. */
+#define WAIT_PER_LOOK_NS (200 * HS_US)
+/* There must be room for a sleep between the look that settles a doubt and the end. */
+#define THINNEST_HAIR_NS (70 * HS_US)
+#define FEWEST_LOOKS 2
+#define MOST_LOOKS 32
 
 /* Look at the GPU this often at least, in case the forecast is far too long. */
 #define CHECK_EVERY_NS HS_MS
@@ -46,6 +52,23 @@ bool hs_plan_is_needless(const struct hs_situation *situation)
 	       situation->forecast.longest_wait_ns < SHORT_WAIT_NS;
 }
 
+static void plan_for_early_end(struct hs_plan *plan, int64_t affordable_ns)
+{
+	const struct hs_situation *situation = &plan->situation;
+	const struct hs_window early = situation->forecast.early;
+	const int64_t length_ns = early.until_ns - early.from_ns;
+	const int64_t margin_ns = LEAD_NS + early.from_ns / 128;
+	const int64_t looks =
+		hs_clamp((plan->earliest_ns - situation->started_ns) / WAIT_PER_LOOK_NS,
+			 FEWEST_LOOKS, MOST_LOOKS);
+
+	plan->early_from_ns = situation->launched_ns + early.from_ns - margin_ns;
+	plan->early_until_ns =
+		hs_min(situation->launched_ns + early.until_ns + margin_ns, plan->hair_ns);
+	plan->early_every_ns =
+		length_ns <= affordable_ns ? 0 : hs_max(length_ns / looks, SHORTEST_NAP_NS);
+}
+
 static void start_adaptive(struct hs_plan *plan)
 {
 	const struct hs_situation *situation = &plan->situation;
@@ -58,8 +81,11 @@ static void start_adaptive(struct hs_plan *plan)
 	if (!forecast->known)
 		return;
 	plan->earliest_ns = hs_min(origin_ns(situation) + forecast->earliest_ns, latest_ns);
-	plan->earliest_usual_ns =
-		hs_min(origin_ns(situation) + forecast->earliest_usual_ns, latest_ns);
+	plan->hair_ns = plan->earliest_ns -
+			hs_max((plan->earliest_ns - situation->started_ns) / HS_HAIR_PARTS,
+			       THINNEST_HAIR_NS);
+	if (forecast->early.until_ns)
+		plan_for_early_end(plan, affordable_ns);
 	/* Polling pays only where the work nearly always ends. */
 	if (upper_ns - lower_ns <= affordable_ns) {
 		plan->poll_from_ns = hs_min(lower_ns, latest_ns);
@@ -106,6 +132,11 @@ static struct hs_step sleep_towards(const struct hs_plan *plan, int64_t now_ns, 
 	return (struct hs_step){HS_DO_SLEEP, target_ns - delay_ns - lead_ns, span_ns};
 }
 
+static bool is_worth_sleeping(const struct hs_plan *plan, int64_t now_ns, int64_t target_ns)
+{
+	return sleep_towards(plan, now_ns, target_ns).until_ns - now_ns >= SHORTEST_SLEEP_NS;
+}
+
 static struct hs_step nap(const struct hs_plan *plan, int64_t now_ns, int64_t limit_ns)
 {
 	const int64_t waited_ns = now_ns - plan->situation.started_ns;
@@ -121,10 +152,31 @@ static struct hs_step nap(const struct hs_plan *plan, int64_t now_ns, int64_t li
 	return (struct hs_step){HS_DO_NAP, hs_min(now_ns + length_ns, limit_ns), period_ns};
 }
 
+static struct hs_step look_for_early_end(const struct hs_plan *plan, int64_t now_ns)
+{
+	const struct hs_step last = sleep_towards(plan, now_ns, plan->earliest_ns);
+	const int64_t period_ns = plan->early_every_ns;
+	const int64_t until_ns =
+		hs_min(now_ns + period_ns - hs_wake_delay_ns(plan->wake, period_ns), last.until_ns);
+
+	if (until_ns - now_ns < SHORTEST_NAP_NS / 2)
+		return poll;
+	return (struct hs_step){HS_DO_NAP, until_ns, hs_min(period_ns, last.span_ns)};
+}
+
+static int64_t next_look_ns(const struct hs_plan *plan, int64_t now_ns)
+{
+	if (now_ns < plan->early_until_ns)
+		return hs_min(plan->early_from_ns, plan->hair_ns);
+	if (plan->situation.forecast.doubts && is_worth_sleeping(plan, now_ns, plan->hair_ns))
+		return plan->hair_ns;
+	return plan->earliest_ns;
+}
+
 static struct hs_step next_adaptive(const struct hs_plan *plan, int64_t now_ns)
 {
 	const struct hs_situation *situation = &plan->situation;
-	struct hs_step sleep = sleep_towards(plan, now_ns, plan->earliest_ns);
+	struct hs_step sleep = sleep_towards(plan, now_ns, next_look_ns(plan, now_ns));
 	const int64_t length_ns = sleep.until_ns - now_ns;
 	const int64_t waited_ns = now_ns - situation->started_ns;
 
@@ -136,14 +188,8 @@ static struct hs_step next_adaptive(const struct hs_plan *plan, int64_t now_ns)
 			sleep.until_ns = now_ns + hs_min(check_ns, length_ns / 2);
 		return sleep;
 	}
-	/* The work seldom ends here, so a long nap adds little on average. */
-	sleep = sleep_towards(plan, now_ns, plan->earliest_usual_ns);
-	if (sleep.until_ns - now_ns >= SHORTEST_SLEEP_NS) {
-		const int64_t nap_ns = hs_max(UNLIKELY_NAP_NS, waited_ns / CHECK_DIVISOR);
-
-		return (struct hs_step){HS_DO_NAP, hs_min(sleep.until_ns, now_ns + nap_ns),
-					hs_min(sleep.span_ns, nap_ns)};
-	}
+	if (now_ns < plan->early_until_ns)
+		return look_for_early_end(plan, now_ns);
 	if (now_ns >= plan->poll_until_ns)
 		return nap(plan, now_ns, HS_NEVER);
 	sleep = sleep_towards(plan, now_ns, plan->poll_from_ns);
@@ -193,13 +239,20 @@ static int64_t guess_after_oversleep_ns(const struct hs_plan *plan, int64_t now_
 
 struct hs_outcome hs_plan_finish(struct hs_plan *plan, int64_t now_ns)
 {
+	const int64_t launched_ns = plan->situation.launched_ns;
 	struct hs_outcome outcome = {.measured = true};
 	int64_t ended_ns = now_ns;
 
+	if (now_ns <= plan->hair_ns)
+		outcome.early =
+			(struct hs_window){plan->busy_ns - launched_ns, now_ns - launched_ns};
 	if (plan->step.action == HS_DO_SLEEP) {
 		ended_ns = guess_after_oversleep_ns(plan, now_ns);
 		/* Waking late is no evidence against the forecast. */
 		outcome.measured = outcome.overslept = now_ns < plan->earliest_ns + LEAD_NS;
+		outcome.by_a_hair =
+			outcome.overslept &&
+			plan->earliest_ns - plan->busy_ns < 2 * (plan->earliest_ns - plan->hair_ns);
 	} else if (plan->step.action == HS_DO_NAP) {
 		/* Time spent waiting for the CPU is not the work's. */
 		const int64_t nap_ns = plan->step.until_ns - plan->busy_ns;
@@ -208,7 +261,7 @@ struct hs_outcome hs_plan_finish(struct hs_plan *plan, int64_t now_ns)
 	}
 	if (!plan->slept && now_ns - plan->situation.started_ns > SHORT_WAIT_NS)
 		hs_wake_forget(plan->wake);
-	outcome.since_launch_ns = ended_ns - plan->situation.launched_ns;
+	outcome.since_launch_ns = ended_ns - launched_ns;
 	outcome.since_wait_ns = ended_ns - plan->situation.started_ns;
 	return outcome;
 }

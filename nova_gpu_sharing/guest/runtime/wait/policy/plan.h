@@ -45,8 +45,13 @@ struct hs_situation {
 struct hs_plan {
 	struct hs_situation situation;
 	struct hs_wake_model *wake;
+	/* Where an early end is looked for, and how often; 0 is to poll. */
+	int64_t early_from_ns;
+	int64_t early_until_ns;
+	int64_t early_every_ns;
+	/* Work that is found done before this has ended early by more than a hair. */
+	int64_t hair_ns;
 	int64_t earliest_ns;
-	int64_t earliest_usual_ns;
 	int64_t poll_from_ns;
 	int64_t poll_until_ns;
 	/* The last time the work was seen unfinished, and what was done then. */

@@ -34,6 +34,13 @@ static void take_after_test(int thread)
 			_mm_pause();
 }
 
+static void take_after_fence(int thread)
+{
+	while (atomic_exchange(&word, thread + 1))
+		while (word)
+			atomic_thread_fence(memory_order_seq_cst);
+}
+
 static void take_with_back_off(int thread)
 {
 	for (int delay = 1; word || atomic_exchange(&word, thread + 1);) {
@@ -192,6 +199,7 @@ const struct lock locks[] = {
 	{"test-and-set", take_by_swap, release_word},
 	{"compare-and-swap", take_by_compare, release_word},
 	{"test-and-test-and-set", take_after_test, release_word},
+	{"fenced", take_after_fence, release_word},
 	{"exponential back-off", take_with_back_off, release_word},
 	{"sched_yield", take_with_yield, release_word},
 	{"spin then yield", take_with_limit, release_word},

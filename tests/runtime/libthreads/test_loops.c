@@ -44,6 +44,9 @@ TEST(loops_that_only_wait)
 	CHECK_LOOP(WAITS, "1: lock btsl $0, (%%rdi); jc 1b; 9:");
 	CHECK_LOOP(WAITS, "1: xor %%eax, %%eax; lock cmpxchg %%edx, (%%rdi); jnz 1b; 9:");
 	CHECK_LOOP(WAITS, "1: mov (%%rdi), %%rax; cmpl $0, 8(%%rax); jz 1b; 9:");
+	/* Fences, as GCC and Clang write them. */
+	CHECK_LOOP(WAITS, "1: lock orq $0, (%%rsp); cmp %%eax, 68(%%rdi); je 1b; 9:");
+	CHECK_LOOP(WAITS, "1: lock addl $0, -64(%%rsp); cmp %%eax, (%%rdi); je 1b; 9:");
 	/* A back-off. */
 	CHECK_LOOP(WAITS, "1: cmpl $0, (%%rdi); jz 8f; add %%edx, %%edx; mov %%edx, %%ecx;"
 			  "2: pause; dec %%ecx; jnz 2b; jmp 1b; 9:");
@@ -67,6 +70,9 @@ TEST(loops_that_may_be_working)
 	CHECK_LOOP(WORKS, "1: pause; call 8f; cmpl $0, (%%rdi); jz 1b; 9:");
 	CHECK_LOOP(WORKS, "1: syscall; cmpl $0, (%%rdi); jz 1b; 9:");
 	CHECK_LOOP(WORKS, "1: xchg %%eax, (%%rsi); cmpl $0, (%%rdi); jz 1b; 9:");
+	CHECK_LOOP(WORKS, "1: lock addl $1, (%%rsp); cmpl $0, (%%rdi); jz 1b; 9:");
+	CHECK_LOOP(WORKS, "1: lock andl $0, (%%rsp); cmpl $0, (%%rdi); jz 1b; 9:");
+	CHECK_LOOP(WORKS, "1: lock orl $0, (%%r12); cmpl $0, (%%rdi); jz 1b; 9:");
 	/* It computes. */
 	CHECK_LOOP(WORKS, "1: inc %%rax; cmpl $0, (%%rdi); jz 1b; 9:");
 	CHECK_LOOP(WORKS, "1: addsd %%xmm0, %%xmm1; cmpl $0, (%%rdi); jz 1b; 9:");

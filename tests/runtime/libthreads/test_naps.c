@@ -57,6 +57,18 @@ TEST(a_steady_wait_is_slept_through_and_ends_on_time)
 	CHECK_WITHIN(outcome.polled_ns, LEAD_NS, 2 * LEAD_NS);
 }
 
+TEST(a_server_answers_promptly_until_it_has_been_idle_for_long)
+{
+	struct hs_nap_conditions serving = conditions;
+	const struct hs_waits waits = used_to(20 * HS_MS, 20 * HS_MS);
+
+	serving.may_serve = true;
+	for (int64_t waited_ns = HS_MS; waited_ns < HS_SECOND; waited_ns *= 2)
+		CHECK_WITHIN(hs_nap_next(&waits, waited_ns, &serving).until_ns - waited_ns, 1,
+			     200 * HS_US);
+	CHECK(hs_nap_next(&waits, 2 * HS_SECOND, &serving).until_ns > 2 * HS_SECOND + HS_MS);
+}
+
 TEST(a_barrier_with_a_short_and_a_long_wait_is_late_for_neither)
 {
 	struct hs_waits waits = used_to(30 * HS_US, 4 * HS_MS);

@@ -19,6 +19,32 @@ signal.signal(signal.SIGRTMAX, print)
 with f.ThreadPoolExecutor() as threads, f.ProcessPoolExecutor(1) as processes:
     print(*(p.submit(sum, range(3000000)).result() for p in (threads, processes)))'
     ;;
+faulthandler)
+    [[ ! ${OLD_GLIBC-} ]] || skip 'glibc 2.35'
+    # Its first thread spins in a library, and then the handler reports a crash.
+    cc -O2 -shared -fPIC -x c - -o "$scratch/spin.so" <<<'void spin(volatile int *p) { while (!*p); }'
+    ulimit -c 0
+    expect 139 'found*Segmentation fault*string_at*' "${run[@]}" python3 -X faulthandler -c '
+import ctypes, sys, threading
+while not ctypes.CDLL(None).hybrid_sync_found_ns():
+    gate = ctypes.c_int()
+    threading.Timer(0.02, setattr, (gate, "value", 1)).start()
+    ctypes.CDLL(sys.argv[1]).spin(ctypes.byref(gate))
+print("found", flush=True)
+ctypes.string_at(0)' "$scratch/spin.so"
+    ;;
+python_yield)
+    # As vLLM polls, with a clock reading in each turn.
+    expect 0 found "${run[@]}" python3 -c '
+import ctypes, os, time
+found_ns = ctypes.CDLL(None).hybrid_sync_found_ns
+found_ns.restype = ctypes.c_int64
+while found_ns() < 10**8:
+    until = time.monotonic() + 0.01
+    while time.monotonic() < until:
+        os.sched_yield()
+print("found")'
+    ;;
 go)
     need go
     go build -buildmode=pie -o "$scratch/spinner" "$here/spinner.go"

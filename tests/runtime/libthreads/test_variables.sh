@@ -48,3 +48,11 @@ expect 0 "*SPINCOUNT = '400'*sleeps" env HYBRID_SYNC_THREADS=known "${run[@]}" "
 expect 0 "*SPINCOUNT = '77'*" "${run[@]}" env GOMP_SPINCOUNT=77 "${pool[@]}"
 expect 0 "*SPINCOUNT = '0'*" "${run[@]}" env OMP_WAIT_POLICY=passive "${pool[@]}"
 expect 0 "*SPINCOUNT = '30000000000'*" "${run[@]}" env OMP_WAIT_POLICY=active "${pool[@]}"
+
+# A default that a library offers, as llama.cpp does, is not the user's choice.
+offer=(python3 -c 'import ctypes, os, sys
+ctypes.CDLL(None).setenv(b"KMP_BLOCKTIME", b"200", int(sys.argv[1]))
+os.execvp("printenv", ["printenv", "KMP_BLOCKTIME"])')
+expect 1 '' "${run[@]}" "${offer[@]}" 0
+expect 0 200 "${run[@]}" "${offer[@]}" 1
+expect 0 200 "${run[@]}" env OMP_WAIT_POLICY=active "${offer[@]}" 0

@@ -14,10 +14,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/elf.h"
 #include "base/libraries.h"
 #include "base/log.h"
 #include "fair/gpu.h"
-#include "libcuda/elf.h"
 #include "libcuda/wrappers.h"
 #include "record/steps.h"
 #include "wait/wait.h"

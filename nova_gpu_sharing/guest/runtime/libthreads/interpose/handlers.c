@@ -13,6 +13,7 @@
 #include "libthreads/interpose/start.h"
 #include "libthreads/interpose/symbols.h"
 #include "libthreads/interpose/thread_stack.h"
+#include "libthreads/interpose/timers.h"
 
 /* That of the saved vector registers. */
 #define FRAME_ALIGNMENT 64
@@ -39,6 +40,12 @@ static struct request {
 } requests[NSIG];
 
 static atomic_bool has_go;
+static const void *_Atomic shared_stack;
+
+void hs_handlers_share_stack(const void *base)
+{
+	shared_stack = base;
+}
 
 bool hs_handlers_include_go(void)
 {
@@ -108,6 +115,8 @@ static void enter(int number, siginfo_t *info, void *saved)
 	/* Without these the kernel gives it fresh vector registers, and leaves the signal stack. */
 	entry.machine.fpregs = NULL;
 	entry.stack.ss_flags = -1;
+	if (shared_stack && entry.stack.ss_sp == shared_stack)
+		entry.mask |= UINT64_C(1) << (HS_SAMPLE_SIGNAL - 1);
 	entry.mask |= request->mask | (uint64_t)request->blocks_itself << (number - 1);
 	switch_to(&entry);
 }

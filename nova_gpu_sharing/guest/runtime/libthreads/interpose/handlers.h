@@ -27,3 +27,6 @@ long hs_handlers_exchange(int number, const struct hs_action *action, struct hs_
 
 /* Whether a library in Go has set its handlers. It makes any signal stack of ours its own. */
 bool hs_handlers_include_go(void);
+
+/* Samples use this signal stack of the program's. It has no room for one inside a handler. */
+void hs_handlers_share_stack(const void *base);

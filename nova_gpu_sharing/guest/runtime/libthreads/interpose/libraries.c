@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "libthreads/interpose/libraries.h"
 
-#include <link.h>
+#include <errno.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -42,9 +42,16 @@ static const struct {
 	{"libscipy_openblas", HS_OPENBLAS},
 	{"libopen-pal", HS_MPI},
 	{"libmpi", HS_MPI},
+	{"libmpich", HS_MPICH},
+	{"libmpi.so.12", HS_MPICH},
+	{"libmpi_abi", HS_MPICH},
+	{"libucs", HS_UCX},
+	{"libpython", HS_PYTHON},
 };
 
 static int (*find_object)(const void *address, struct found *found);
+/* What the program itself is. Its name is read at once, since it may write over that. */
+static enum hs_library_kind program_kind;
 static atomic_uint spared = HS_SYSTEM | HS_LIBOMP;
 
 static struct object main_program(const struct link_map *map)
@@ -67,6 +74,7 @@ static bool is_go(const struct object *object)
 bool hs_libraries_setup(void)
 {
 	*(void **)&find_object = hs_symbol("_dl_find_object");
+	program_kind = strncmp(program_invocation_short_name, "python", 6) ? 0 : HS_PYTHON;
 	return find_object;
 }
 
@@ -90,7 +98,7 @@ bool hs_is_in_library(const void *address, enum hs_library_kind kinds)
 	struct found found;
 
 	return kinds && find_object && !find_object(address, &found) &&
-	       is_named(found.map->l_name, kinds);
+	       (*found.map->l_name ? is_named(found.map->l_name, kinds) : kinds & program_kind);
 }
 
 static bool read_object(const struct found *found, struct object *object)
@@ -117,6 +125,19 @@ bool hs_is_in_go(const void *address)
 	struct object object;
 
 	return !find_object(address, &found) && read_object(&found, &object) && is_go(&object);
+}
+
+bool hs_libraries_describe(const void *address, struct dl_phdr_info *library)
+{
+	struct found found;
+	struct object object;
+
+	if (find_object(address, &found) || !read_object(&found, &object))
+		return false;
+	*library = (struct dl_phdr_info){.dlpi_addr = object.base,
+					 .dlpi_phdr = object.headers,
+					 .dlpi_phnum = (ElfW(Half))object.count};
+	return true;
 }
 
 bool hs_libraries_find_code(const void *address, struct hs_code *code)

@@ -10,6 +10,7 @@
 #include "libthreads/interpose/call_guard.h"
 #include "libthreads/interpose/handlers.h"
 #include "libthreads/interpose/kernel.h"
+#include "libthreads/interpose/mpich.h"
 #include "libthreads/interpose/patch.h"
 #include "libthreads/interpose/restart.h"
 #include "libthreads/interpose/signal_stack.h"
@@ -43,7 +44,10 @@ static void handle(int number, siginfo_t *info, void *context)
 
 		hs_restart_if_due(sampled);
 		if (running && hs_guard_enter()) {
-			hs_patch_sample((const uint8_t *)sampled->uc_mcontext.gregs[REG_RIP]);
+			const uint8_t *at = (const uint8_t *)sampled->uc_mcontext.gregs[REG_RIP];
+
+			hs_patch_sample(at);
+			hs_mpich_note_sample(at);
 			hs_timers_note_sample();
 			hs_guard_leave();
 		}

@@ -85,6 +85,11 @@ void hs_signal_stack_unset(void)
 	own.is_set = false;
 }
 
+bool hs_signal_stack_would_do(const stack_t *stack)
+{
+	return size && !stack->ss_flags && stack->ss_size >= size;
+}
+
 void hs_signal_stack_release(void)
 {
 	if (own.spare && !own.is_set)

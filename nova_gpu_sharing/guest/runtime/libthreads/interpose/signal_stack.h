@@ -21,6 +21,8 @@ size_t hs_signal_stack_room(size_t stack_size);
 /* For the calling thread, in the room that it lends, if any. */
 bool hs_signal_stack_set(char *room);
 void hs_signal_stack_unset(void);
+/* Whether a stack that the program is setting has room for samples too. */
+bool hs_signal_stack_would_do(const stack_t *stack);
 /* The thread is ending. */
 void hs_signal_stack_release(void);
 /* In the child, where the other threads are gone. */

@@ -7,6 +7,7 @@
 
 #include "libthreads/interpose/handlers.h"
 #include "libthreads/interpose/kernel.h"
+#include "libthreads/interpose/libraries.h"
 #include "libthreads/interpose/signal_stack.h"
 #include "libthreads/interpose/start.h"
 #include "libthreads/interpose/timers.h"
@@ -46,7 +47,7 @@ __attribute__((used)) static long finish(long result)
 	return -1;
 }
 
-static long call(long number, const long *arguments)
+static void make_way(long number, const long *arguments)
 {
 	if (restricts_process(number, arguments))
 		hs_turn_off_and_wait();
@@ -54,6 +55,10 @@ static long call(long number, const long *arguments)
 		hs_turn_off();
 	else if (takes_thread(number, arguments))
 		hs_timers_leave();
+}
+
+static long call(long number, const long *arguments)
+{
 	if (number == SYS_rt_sigaction)
 		return finish(hs_handlers_exchange((int)arguments[0], (const void *)arguments[1],
 						   (void *)arguments[2], arguments[3]));
@@ -69,7 +74,10 @@ static long call(long number, const long *arguments)
 
 __attribute__((used)) static long call_watched(long number, long a, long b, long c, long d, long e)
 {
-	return call(number, (long[ARGUMENTS]){a, b, c, d, e});
+	const long arguments[ARGUMENTS] = {a, b, c, d, e};
+
+	make_way(number, arguments);
+	return call(number, arguments);
 }
 
 #define IF_WATCHED(number) "	cmp $" HS_TEXT(number) ", %edi; je call_watched\n"
@@ -107,10 +115,28 @@ HS_EXPORT int prctl(int option, ...)
 	for (int i = 1; i < ARGUMENTS - 1; i++)
 		arguments[i] = va_arg(list, long);
 	va_end(list);
+	make_way(SYS_prctl, arguments);
 	return (int)call(SYS_prctl, arguments);
+}
+
+/*
+ * A program may keep data on its signal stack, or free one that is still set. Those that
+ * Python's faulthandler and UCX give the first thread serve only to report a crash.
+ */
+static bool may_share(const stack_t *stack, const void *caller)
+{
+	hs_start();
+	return stack && hs_start_finds_loops() && hs_is_in_library(caller, HS_PYTHON | HS_UCX) &&
+	       hs_signal_stack_would_do(stack) && HS_KERNEL(SYS_gettid) == HS_KERNEL(SYS_getpid);
 }
 
 HS_EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
 {
-	return (int)call(SYS_sigaltstack, (long[ARGUMENTS]){(long)stack, (long)old});
+	const long arguments[ARGUMENTS] = {(long)stack, (long)old};
+
+	if (may_share(stack, __builtin_return_address(0)))
+		hs_handlers_share_stack(stack->ss_sp);
+	else
+		make_way(SYS_sigaltstack, arguments);
+	return (int)call(SYS_sigaltstack, arguments);
 }

@@ -130,7 +130,7 @@ static void sleep_through(struct hs_nap nap, int64_t now_ns, int64_t waited_ns)
 	own.slept_ns = now_ns;
 	hs_wake_learn(&own.wake_model, alarm_ns - now_ns, own.woke_ns - alarm_ns);
 	own.poll_until_ns = own.woke_ns + GLANCE_NS;
-	if (own.proof == HS_WAIT_PRESUMED && nap.kind == HS_NAP_BLIND)
+	if (own.proof >= HS_WAIT_PRESUMED && nap.kind == HS_NAP_BLIND)
 		own.poll_until_ns += (alarm_ns - now_ns) / PRESUMED_PARTS;
 }
 
@@ -151,7 +151,8 @@ static bool decide(int64_t now_ns)
 		.delay_ns = hs_wake_delay_ns(&own.wake_model, HS_MS),
 		.margin_ns = is_backed_off ? 0 : margin_ns(),
 		.expects_stalls = is_backed_off,
-		.is_backed_off = is_backed_off && own.proof != HS_WAIT_PRESUMED,
+		.is_backed_off = is_backed_off && own.proof < HS_WAIT_PRESUMED,
+		.may_serve = own.proof == HS_WAIT_PRESUMED_ALONE,
 		.is_woken = own.proof == HS_WAIT_WOKEN,
 		.skips_polling = hs_budget_skips_polling(&budget, now_ns),
 	};
@@ -221,7 +222,7 @@ void hs_wait_end(int64_t ended_ns)
 	if (length_ns < HS_NAPS_BRIEF_NS)
 		return;
 	/* When another MPI rank is kept from its CPU, this one sees only a longer wait. */
-	if (own.proof == HS_WAIT_PRESUMED && length_ns > hs_waits_usual_ns(&history()->waits))
+	if (own.proof >= HS_WAIT_PRESUMED && length_ns > hs_waits_usual_ns(&history()->waits))
 		hs_budget_note_delay(&budget, began_ns + hs_waits_usual_ns(&history()->waits),
 				     ended_ns);
 	hs_bounded_loop_learn(&history()->limit, length_ns, own.spun_ns);

@@ -23,6 +23,8 @@ enum hs_wait_proof {
 	HS_WAIT_WOKEN,
 	/* It only seems to make no progress, so it keeps a part of the CPU. */
 	HS_WAIT_PRESUMED,
+	/* The same, outside MPI: it may be a server's wait for a request, and no team's. */
+	HS_WAIT_PRESUMED_ALONE,
 };
 
 /* Until this succeeds no wait may begin. */

@@ -15,6 +15,8 @@
 #define COLD_TURN_NS (40 * HS_US)
 /* MPI yields because we asked it to. A real yield would make a prompt message late. */
 #define PROMPT_NS (4 * HS_US)
+/* MPICH also asks UCX between the pieces of a long copy, whose mean turn is longer than this. */
+#define UCX_TURN_NS 1200
 /* Enough to take in the frames of an MPI call, and its caller's. */
 #define STATE_SIZE 1024
 
@@ -26,17 +28,24 @@ struct registers {
 	const void *caller;
 };
 
+enum { FIRST_ARGUMENT = 5 };
+
+unsigned int (*_Atomic hs_ucx_own_progress)(void *worker);
+
 static atomic_bool is_enabled, knows_callers;
 
 static HS_THREAD_LOCAL struct {
 	const void *caller;
 	bool is_mpi;
+	bool is_python;
+	bool calls_ucx;
+	int64_t mean_turn_ns;
 	/* The last yield was slow, so another thread ran. */
 	bool shares_cpu;
 	uint64_t state;
 	int64_t began_ns;
 	int64_t returned_ns;
-	int64_t longest_turn_ns;
+	bool has_slept;
 } own;
 
 void hs_yield_enable(bool knows_libraries)
@@ -50,25 +59,29 @@ void hs_yield_disable(void)
 	is_enabled = false;
 }
 
-/* It yields only when idle, but leaves counts of its turns in the scratch registers. */
-static bool may_be_mpi(const void *caller)
+static void note_caller(const void *caller)
 {
-	if (caller != own.caller)
+	if (caller != own.caller) {
 		own.is_mpi = hs_is_in_library(caller, HS_MPI);
+		own.is_python = hs_is_in_library(caller, HS_PYTHON);
+	}
 	own.caller = caller;
-	return own.is_mpi || !knows_callers;
 }
 
 /* The caller's registers and its nearest frames, which a loop that gets anywhere changes. */
 static uint64_t hash_state(const struct registers *saved)
 {
-	const uintptr_t start =
-		(uintptr_t)(may_be_mpi(saved->caller) ? saved->kept : saved->scratch);
+	/* MPI leaves counts of its turns in the scratch registers, and Python its clock readings.
+	 */
+	const bool is_litter = own.is_mpi || own.is_python || !knows_callers;
+	const uintptr_t start = (uintptr_t)(is_litter ? saved->kept : saved->scratch);
 	const uintptr_t own_top = hs_thread_stack_top(start);
 	/* Of a fibre's stack, only the page that holds the return address is known. */
 	const uintptr_t top =
 		own_top ? own_top : ((uintptr_t)&saved->caller | (HS_PAGE_SIZE - 1)) + 1;
-	const int64_t words = hs_min((int64_t)(top - start), STATE_SIZE) / 8;
+	/* Python's frames hold such readings too, and nothing of what its program has done. */
+	const int64_t size = own.is_python ? (int64_t)sizeof(saved->kept) : STATE_SIZE;
+	const int64_t words = hs_min((int64_t)(top - start), size) / 8;
 	uint64_t sum = 0;
 
 	for (int64_t i = 0; i < words; i++)
@@ -76,15 +89,22 @@ static uint64_t hash_state(const struct registers *saved)
 	return hs_hash(start, sum);
 }
 
-__attribute__((used)) static int yield(const struct registers *saved)
+static bool is_idle(int64_t turn_ns, bool is_ucx)
 {
-	if (!atomic_load_explicit(&is_enabled, memory_order_relaxed))
-		return (int)HS_KERNEL(SYS_sched_yield);
+	if (own.has_slept || turn_ns > TURN_NS)
+		return own.has_slept && turn_ns <= COLD_TURN_NS;
+	own.mean_turn_ns += (turn_ns - own.mean_turn_ns) / 8;
+	return !is_ucx || own.mean_turn_ns <= UCX_TURN_NS;
+}
+
+static void turn(const struct registers *saved, bool is_ucx)
+{
+	note_caller(saved->caller);
 
 	const int64_t now_ns = hs_wait_now_ns();
 	const uint64_t state = hash_state(saved);
 	const int64_t turn_ns = state == own.state ? now_ns - own.returned_ns : HS_NEVER;
-	const bool repeats = turn_ns <= own.longest_turn_ns;
+	const bool repeats = is_idle(turn_ns, is_ucx);
 
 	if (!repeats) {
 		/* After an interrupt, this is the rest of a wait, and shorter than a whole one. */
@@ -92,7 +112,7 @@ __attribute__((used)) static int yield(const struct registers *saved)
 
 		hs_wait_end(own.returned_ns);
 		hs_wait_begin(hs_hash((uintptr_t)saved + may_be_rest, (uintptr_t)saved->caller),
-			      HS_WAIT_PRESUMED);
+			      own.is_mpi ? HS_WAIT_PRESUMED : HS_WAIT_PRESUMED_ALONE);
 		own.state = state;
 		own.began_ns = now_ns;
 	}
@@ -102,18 +122,41 @@ __attribute__((used)) static int yield(const struct registers *saved)
 
 	if (!slept && !is_prompt)
 		HS_KERNEL(SYS_sched_yield);
-	own.longest_turn_ns = slept ? COLD_TURN_NS : TURN_NS;
+	own.has_slept = slept;
 	own.returned_ns = hs_wait_now_ns();
 	if (!slept && !is_prompt)
 		own.shares_cpu = own.returned_ns - now_ns > PROMPT_NS / 2;
+}
+
+__attribute__((used)) static int yield(const struct registers *saved)
+{
+	if (!atomic_load_explicit(&is_enabled, memory_order_relaxed))
+		return (int)HS_KERNEL(SYS_sched_yield);
+	/* Some builds of MPICH also yield at every turn, idle or not. */
+	if (own.calls_ucx && hs_is_in_library(saved->caller, HS_MPICH))
+		return 0;
+	turn(saved, false);
 	return 0;
 }
 
+__attribute__((used)) static unsigned int progress(const struct registers *saved)
+{
+	const unsigned int events = hs_ucx_own_progress((void *)saved->scratch[FIRST_ARGUMENT]);
+
+	own.calls_ucx = true;
+	if (events)
+		own.state = 0;
+	else if (atomic_load_explicit(&is_enabled, memory_order_relaxed))
+		turn(saved, true);
+	return events;
+}
+
 /* It restores the scratch registers too, so that what changes in them is the caller's doing. */
-__asm__(".pushsection .text\n"
-	".globl sched_yield\n"
-	".type sched_yield, @function\n"
-	"sched_yield:\n"
+__asm__(".macro entry name, function\n"
+	".pushsection .text\n"
+	".globl \\name\n"
+	".type \\name, @function\n"
+	"\\name:\n"
 	"	.cfi_startproc\n"
 	"	endbr64\n"
 	"	.irp register, rbx, rbp, r12, r13, r14, r15, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11\n"
@@ -128,7 +171,7 @@ __asm__(".pushsection .text\n"
 	"	mov %rsp, %rdi\n"
 	"	push %rdi\n"
 	"	.cfi_adjust_cfa_offset 16\n"
-	"	call yield\n"
+	"	call \\function\n"
 	"	.irp register, r11, r11, r11, r10, r9, r8, rdi, rsi, rdx, rcx\n"
 	"	pop %\\register\n"
 	"	.cfi_adjust_cfa_offset -8\n"
@@ -137,5 +180,8 @@ __asm__(".pushsection .text\n"
 	"	.cfi_adjust_cfa_offset -56\n"
 	"	ret\n"
 	"	.cfi_endproc\n"
-	".size sched_yield, . - sched_yield\n"
-	".popsection\n");
+	".size \\name, . - \\name\n"
+	".popsection\n"
+	".endm\n"
+	"entry sched_yield, yield\n"
+	"entry hs_ucx_progress, progress\n");

@@ -7,6 +7,9 @@
 #define SHORTEST_NAP_NS (25 * HS_US)
 #define BACKED_OFF_NAP_NS (60 * HS_US)
 #define LONGEST_NAP_NS (2 * HS_MS)
+/* A server looks this often, until it has been idle for so long that nobody is waiting on it. */
+#define SERVER_NAP_NS (200 * HS_US)
+#define SERVER_IDLE_NS HS_SECOND
 /* However sure the forecast, a thread looks this often, or each time its wait grows by half. */
 #define LOOK_NS (500 * HS_US)
 /* A thread polls from the lead before a likely end until the tail after it. */
@@ -110,8 +113,8 @@ static int64_t blind_nap_ns(int64_t waited_ns, int64_t passed_ns,
 	return hs_clamp(overdue_ns / OVERDUE_PARTS, hs_min(nap_ns, LONGEST_NAP_NS), LONGEST_NAP_NS);
 }
 
-struct hs_nap hs_nap_next(const struct hs_waits *waits, int64_t waited_ns,
-			  const struct hs_nap_conditions *conditions)
+static struct hs_nap by_forecast(const struct hs_waits *waits, int64_t waited_ns,
+				 const struct hs_nap_conditions *conditions)
 {
 	const struct forecast forecast = look_ahead(waits, waited_ns, conditions);
 
@@ -143,6 +146,18 @@ struct hs_nap hs_nap_next(const struct hs_waits *waits, int64_t waited_ns,
 	if (quiet_until_ns < waited_ns + look_ns + look_ns / 2)
 		return (struct hs_nap){quiet_until_ns, HS_NAP_FORESEEN, aim_ns};
 	return (struct hs_nap){waited_ns + look_ns, HS_NAP_FORESEEN, waited_ns + look_ns};
+}
+
+struct hs_nap hs_nap_next(const struct hs_waits *waits, int64_t waited_ns,
+			  const struct hs_nap_conditions *conditions)
+{
+	const struct hs_nap nap = by_forecast(waits, waited_ns, conditions);
+	const int64_t look_ns = waited_ns + SERVER_NAP_NS;
+
+	if (conditions->may_serve && waited_ns < SERVER_IDLE_NS && nap.kind != HS_NAP_POLL &&
+	    nap.until_ns > look_ns)
+		return (struct hs_nap){look_ns, HS_NAP_BLIND, look_ns};
+	return nap;
 }
 
 int64_t hs_waits_greatest_margin_ns(const struct hs_waits *waits)

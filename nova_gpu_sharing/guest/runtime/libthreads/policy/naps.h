@@ -31,6 +31,9 @@ struct hs_nap_conditions {
 	bool expects_stalls;
 	/* To poll less and nap for longer, at the price of being late. */
 	bool is_backed_off;
+	/* It may be a server, whose answer is late by as much as its nap, however long it waited.
+	 */
+	bool may_serve;
 	/* Whoever ends the wait also wakes the thread, so it never has to look. */
 	bool is_woken;
 	/* Such a thread is to rely on that and not poll, unless the wait is long. */

@@ -246,6 +246,22 @@ static bool take_jump(struct reader *reader, unsigned int opcode, bool is_short,
 	return !reader->narrow;
 }
 
+/* Compilers write a full fence as a locked 'or' or 'add' of zero, at or near the stack's top. */
+static bool take_stack_fence(struct reader *reader)
+{
+	struct reader rest = *reader;
+	const uint8_t modrm = take(&rest);
+
+	/* Either operation, with no displacement or one of a byte, and then %rsp alone. */
+	if ((modrm & ~0x48) != 0x04 || take(&rest) != 0x24 || reader->rex & (REX_B | REX_X))
+		return false;
+	rest.taken += modrm >> 6;
+	if (take(&rest))
+		return false;
+	*reader = rest;
+	return true;
+}
+
 static bool take_rest(struct reader *reader, unsigned int opcode,
 		      struct hs_instruction *instruction)
 {
@@ -273,6 +289,10 @@ static bool take_rest(struct reader *reader, unsigned int opcode,
 		const uint8_t fence = take(reader);
 
 		return !reader->narrow && (fence == 0xe8 || fence == 0xf0);
+	}
+	if (opcode == 0x83 && take_stack_fence(reader)) {
+		instruction->writes = BIT(HS_FLAGS);
+		return true;
 	}
 	return take_operands(reader, opcode, instruction);
 }

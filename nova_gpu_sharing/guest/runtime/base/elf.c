@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-#include "libcuda/elf.h"
+#include "base/elf.h"
 
 #include <string.h>
 #include <sys/mman.h>

@@ -48,13 +48,15 @@ class SettingsTest(instance.InstanceTest):
         env = ["HYBRID_SYNC_GPU_MEMORY=1G"]
         self.assertEqual([instance.SERVED], self.job(env=env))
 
-    def test_thread_pools_sleep_on_a_latency_flavor(self):
+    def test_thread_pools_sleep_when_told_to(self):
         def policy(*env, gpu=True):
             script = "echo $OMP_WAIT_POLICY"
             return self.sh(self.bundle(script, env=env, gpu=gpu)).lower()
 
-        self.assertEqual("\n", policy())
         self.write("/run/hybrid-sync/flavor", "class=latency\n")
+        self.assertEqual("\n", policy())
+        self.assertEqual("passive\n", policy("HYBRID_SYNC_POOLS=sleep"))
+        self.write("/etc/hybrid-sync.conf", "pools = sleep\n")
         self.assertEqual("passive\n", policy())
         self.assertEqual("active\n", policy("OMP_WAIT_POLICY=active"))
         self.assertEqual("\n", policy("HYBRID_SYNC_THREADS=off"))

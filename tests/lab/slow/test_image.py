@@ -20,7 +20,6 @@ from tests.lab.slow import built_image
 
 DEB = f"{built_image.FIXTURES}/hybrid-sync.deb"
 BOOT_S = 1200
-_THREADS_SLEEP = ["omp_wait_policy=passive"]
 
 _REPORT = """#!/bin/sh
 exec >/dev/console 2>&1
@@ -171,8 +170,7 @@ class ImageTest(testtools.TestCase):
             "policy: poll-then-block (from the flavor)", seen["boot"]
         )
         self.assertEqual(["0"], seen["haltpoll"])
-        self.assertEqual(_THREADS_SLEEP, seen["service"])
-        self.assertEqual(_THREADS_SLEEP, seen["login"])
+        self.assertFalse(seen.keys() & {"service", "login"})
 
     def test_on_a_stock_cloud(self):
         seen = self.boot("roomy", "stock", _LOOK + _UPGRADE)
@@ -194,7 +192,6 @@ class ImageTest(testtools.TestCase):
         script = f"{count} | say times{_LOOK}"
         seen = self.boot("roomy-policy", "vendor", script, _WITHOUT_RUNTIME)
         self.assertEqual(["1"], seen["times"])
-        self.assertEqual(_THREADS_SLEEP, seen["login"])
         self.assert_works(seen)
         self.assertIn(
             "policy: poll-then-block (from the flavor)", seen["boot"]

@@ -35,9 +35,9 @@ static int64_t parse_switch(const char *text)
 	return hs_text_index(names, text) % 2;
 }
 
-static int64_t parse_class(const char *text)
+static int64_t parse_pools(const char *text)
 {
-	return !strcmp(text, "latency");
+	return hs_text_index((const char *[]){"spin", "sleep", NULL}, text);
 }
 
 static int64_t within(double number, double least, double most)
@@ -72,7 +72,8 @@ const struct hs_setting hs_setting_table[] = {
 		       HS_POLICY_CHOICES},
 	[HS_THREADS] = {HS_THREADS_VARIABLE, "threads", NULL, parse_threads, "all",
 			"valid for threads", HS_THREADS_CHOICES},
-	[HS_LATENCY_FLAVOR] = {NULL, NULL, "class", parse_class, "standard", "a class", "latency"},
+	[HS_POOLS_SLEEP] = {"HYBRID_SYNC_POOLS", "pools", NULL, parse_pools, "spin",
+			    "valid for pools", "spin or sleep"},
 	[HS_WEIGHT] = {"HYBRID_SYNC_WEIGHT", "weight", NULL, parse_weight, "none", "a weight",
 		       "a number from 0.01 to 1000, such as 2 or 0.5, or none", true},
 	[HS_GPU_MEMORY] = {"HYBRID_SYNC_GPU_MEMORY", "gpu-memory", NULL, parse_size, "none",
@@ -165,7 +166,7 @@ static void take_setting(struct reader *reader, const char *name, const char *te
 	if (key == HS_KEYS) {
 		if (reports)
 			hs_log("%s: ignoring the unknown setting '%s'; write 'policy = VALUE', "
-			       "or likewise threads, weight, gpu-memory or slice",
+			       "or likewise threads, pools, weight, gpu-memory or slice",
 			       place, name);
 	} else if (hs_setting_table[key].is_per_job) {
 		if (reader->section != HS_FOR_OTHERS || reader->reading == HS_AUDIT)

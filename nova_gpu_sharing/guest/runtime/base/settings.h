@@ -39,7 +39,8 @@ enum hs_key {
 	HS_POLICY,
 	/* Off, whatever was set, if the runtime is disabled or the policy is spin. */
 	HS_THREADS,
-	HS_LATENCY_FLAVOR,
+	/* Outside 'run' too. They then start late, so that is the tenant's choice. */
+	HS_POOLS_SLEEP,
 	/* These are in hundredths, bytes and nanoseconds. The first two are 0 for none. */
 	HS_WEIGHT,
 	HS_GPU_MEMORY,

@@ -21,7 +21,7 @@ static const struct command {
 	 "Say what is in force and why, for each program that uses a GPU."},
 	{"read-flavor", hs_read_flavor, "", "Publish the flavor's settings to all users (root)."},
 	{"set-environment", hs_set_environment, "",
-	 "On a latency flavor, make every program's thread pools sleep (root)."},
+	 "With 'pools = sleep', make every program's thread pools sleep (root)."},
 	{"activate", hs_activate, "", "Put the runtime before every CUDA program (root)."},
 	{"deactivate", hs_deactivate, "", "Undo set-environment and activate (root)."},
 	{"find-runc", hs_find_runc, "",

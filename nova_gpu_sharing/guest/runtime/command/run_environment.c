@@ -154,9 +154,9 @@ void hs_print_threads(void)
 	}
 	if (any)
 		puts("");
-	else if (hs_settings.values[HS_LATENCY_FLAVOR])
+	else if (hs_settings.values[HS_POOLS_SLEEP])
 		puts(" no variable of ours here (yours win; a session gets ours when it starts)");
 	else
-		puts(" pools sleep only under 'hybrid-sync run' (the flavor is not latency)");
+		puts(" pools sleep only under 'hybrid-sync run' (pools is 'spin')");
 	print_loops();
 }

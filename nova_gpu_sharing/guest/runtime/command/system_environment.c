@@ -14,7 +14,9 @@
 
 #define ENVIRONMENT_FILE "/etc/environment"
 #define PAM_FILE "/etc/security/pam_env.conf"
-#define HEADING "# From hybrid-sync, for a latency flavor. Settings further down win.\n"
+/* Each release has its own words after this. */
+#define MARK "# From hybrid-sync, "
+#define HEADING MARK "for 'pools = sleep'. Settings further down win.\n"
 
 bool hs_text_sets(const char *name, const void *text)
 {
@@ -45,7 +47,7 @@ static bool is_our_line(const char *line)
 	for (const struct hs_variable *variable = hs_variables; variable->name; variable++)
 		if (is_line(line, line_of(variable).text))
 			return true;
-	return is_line(line, HEADING);
+	return is_line(line, MARK);
 }
 
 static void drop_our_lines(char *text)
@@ -157,7 +159,7 @@ int hs_set_environment(char **arguments)
 	(void)arguments;
 	hs_settings_load(HS_FOR_THE_INSTANCE);
 
-	const bool wanted = values[HS_LATENCY_FLAVOR] && values[HS_THREADS] != HS_THREADS_OFF;
+	const bool wanted = values[HS_POOLS_SLEEP] && values[HS_THREADS] != HS_THREADS_OFF;
 
 	return hs_threads_set_for_system(wanted) ? 0 : HS_EXIT_FAILED;
 }

@@ -22,7 +22,7 @@ static bool are_wanted(json_object *spec)
 			setenv(name, hs_spec_variable(spec, name) ?: "", true);
 	}
 	hs_settings_load(HS_QUIETLY);
-	return hs_settings.values[HS_LATENCY_FLAVOR] &&
+	return hs_settings.values[HS_POOLS_SLEEP] &&
 	       hs_settings.values[HS_THREADS] != HS_THREADS_OFF;
 }
 

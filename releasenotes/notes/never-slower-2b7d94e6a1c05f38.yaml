@@ -15,5 +15,11 @@ upgrade:
     log in again.
 fixes:
   - |
+    Programs that sleep were 2 to 5% slower on an idle core.
+  - |
+    JAX could be three times as slow beside neighbours. Host functions are now
+    left to the driver's thread, so on an idle core JAX is as fast as without
+    the runtime, and no longer faster.
+  - |
     GPU work that was now and then much shorter than usual was noticed late
     each time.

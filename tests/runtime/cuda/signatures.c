@@ -111,15 +111,6 @@ SAME_FIELD(hs_allocation_node, CUDA_MEM_ALLOC_NODE_PARAMS, dptr)
 SAME_SIZE(hs_allocation_node, CUDA_MEM_ALLOC_NODE_PARAMS)
 _Static_assert(sizeof(CUuuid) == 16, "CUuuid");
 
-/* HS_RELAY passes each parameter as one word, and no more than 11. */
-#define FITS(a, b, c, d, e, f, g, h, i, j, k, twelfth, ...) \
-	_Static_assert(sizeof(#twelfth) == 1, #a);
-#define PADDED(...) FITS(__VA_ARGS__, , , , , , , , , , , , )
-#define USE(...)
-#define HOOK_FORM(name, per_thread, version, parameters, ...) PADDED parameters
-#include "cuda/calls.def"
-SINCE_12020(_Static_assert(sizeof(CUmemLocation) <= sizeof(long), "passed by value");)
-
 /* The stand-ins for its scalar types. */
 #define SAME_TYPE(ours, theirs) _Static_assert(__builtin_types_compatible_p(ours, theirs), #theirs);
 SAME_TYPE(unsigned int, CUresult)
@@ -132,6 +123,5 @@ SAME_TYPE(unsigned int, CUgraphMem_attribute)
 SAME_TYPE(unsigned int, CUgraphNodeType)
 SAME_TYPE(unsigned int, CUmemAllocationType)
 SAME_TYPE(unsigned int, CUmemPool_attribute)
-SAME_TYPE(unsigned int, CUlimit)
 SAME_TYPE(int, CUdevice)
 SAME_TYPE(unsigned long long, CUmemGenericAllocationHandle)

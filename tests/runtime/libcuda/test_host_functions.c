@@ -1,24 +1,18 @@
 // SPDX-License-Identifier: Apache-2.0
-/* Where a host function runs, and that its calls get the same answers there. */
-#include <string.h>
+/* How a host function is waited for, and that its calls get the driver's answers. */
 #include <unistd.h>
 
-#include "tests/runtime/libcuda/eventually.h"
 #include "tests/runtime/program.h"
 
 struct call {
 	void (*body)(void);
-	bool ran_early;
 	atomic_bool has_run;
 };
 
 static void run(void *argument)
 {
 	struct call *call = argument;
-	char name[16];
 
-	pthread_getname_np(pthread_self(), name, sizeof(name));
-	call->ran_early = !strcmp(name, "hybrid-sync");
 	if (call->body)
 		call->body();
 	call->has_run = true;
@@ -34,36 +28,19 @@ static CUresult launch_to_spin(struct call *call)
 	return cuda.cuLaunchHostFunc_v2(stream, run, call, CU_HOST_TASK_SPINWAIT);
 }
 
-static bool runs_early(CUresult (*launch)(struct call *), void (*body)(void))
+static void launch_and_wait(CUresult (*launch)(struct call *), void (*body)(void))
 {
 	struct call call = {body};
 
 	OK(client_launch(&cuda, stream, 2 * HS_MS) || launch(&call));
 	while (!call.has_run)
 		usleep(500);
-	return call.ran_early;
-}
-
-static void run_in_each_place(CUresult (*launch)(struct call *), void (*body)(void))
-{
-	CHECK(!runs_early(launch, body));
-	if (policy_is("adaptive"))
-		EVENTUALLY(runs_early(launch, body));
-	else
-		for (int i = 0; i < 5; i++)
-			CHECK(!runs_early(launch, body));
-}
-
-TEST(only_adaptive_runs_one_before_the_driver_would)
-{
-	start_cuda(13000, 0);
-	run_in_each_place(launch_plainly, NULL);
 }
 
 TEST(one_that_asks_for_a_spin_gets_it_only_without_a_policy_that_sleeps)
 {
 	start_cuda(13010, 0);
-	run_in_each_place(launch_to_spin, NULL);
+	launch_and_wait(launch_to_spin, NULL);
 	CHECK_EQUAL(counters().spins == 0, policy_is("adaptive") || policy_is("block"));
 	CHECK_EQUAL(cuda.cuLaunchHostFunc_v2(stream, run, NULL, 2), SIM_INVALID_VALUE);
 }
@@ -101,5 +78,5 @@ TEST(its_calls_get_the_drivers_answers)
 		sleeps_in(copy_to_pageable);
 	OK(cuda.cuStreamCreate(&idle_stream, 0) || cuda.cuStreamCreate(&held_stream, 0));
 	OK(client_launch(&cuda, held_stream, SIM_HELD));
-	run_in_each_place(launch_plainly, make_calls);
+	launch_and_wait(launch_plainly, make_calls);
 }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: Apache-2.0
 /* How much a process may poll, and how long a loop with a limit may sleep, on a fake clock. */
 #include "base/clock.h"
+#include "base/wake_delay.h"
 #include "libthreads/policy/bounded_loop.h"
 #include "libthreads/policy/poll_budget.h"
-#include "libthreads/policy/short_naps.h"
 #include "tests/runtime/check.h"
 
 static struct hs_budget budget;
@@ -123,7 +123,7 @@ static int64_t count_naps(int64_t cold_ns)
 
 	for (int i = 0; i < 4000; i++) {
 		for (int64_t left_ns = 500 * HS_US, nap_ns; left_ns; left_ns -= nap_ns, naps++) {
-			nap_ns = hs_short_nap_ns(&model, left_ns, now_ns);
+			nap_ns = hs_wake_nap_ns(&model, left_ns, now_ns);
 			hs_wake_learn(&model, nap_ns, nap_ns < 200 * HS_US ? 6 * HS_US : cold_ns);
 			now_ns += nap_ns;
 		}

@@ -45,6 +45,40 @@ TEST(a_library_can_be_unloaded_and_loaded_again)
 	CHECK(!pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL));
 }
 
+/* It goes round only while the gate is shut. Most of its time is the locked instruction's. */
+extern uint8_t retry_loop[], retry_loop_end[];
+__asm__(".pushsection .text\n"
+	".balign 16\n"
+	"retry_loop:\n"
+	"	mov $1, %eax\n"
+	"	mov $1, %edx\n"
+	"	lock cmpxchg %edx, (%rdi)\n"
+	"	jnz retry_loop\n"
+	"	ret\n"
+	"retry_loop_end:\n"
+	".popsection\n");
+
+TEST(a_loop_that_never_goes_round_is_put_back_until_it_does)
+{
+	const size_t size = (size_t)(retry_loop_end - retry_loop);
+	uint8_t original[32];
+
+	skip_unless_libraries_are_known();
+	memcpy(original, retry_loop, size);
+	wait_for = (__typeof__(wait_for))(void *)retry_loop;
+	gate = 1;
+	for (int is_changed = 0; is_changed < 2; is_changed++)
+		while (!!memcmp(original, retry_loop, size) == is_changed)
+			for (int i = 0; i < 100; i++) {
+				wait_at_gate();
+				/* Something to sample in this library, once the loop has left it.
+				 */
+				for (volatile int j = 0; j < 10; j++)
+					;
+			}
+	wait_until_found(wait_at_gate);
+}
+
 /* No instruction of this loop has room for a jump. */
 extern uint8_t tiny_loop[], tiny_loop_end[];
 __asm__(".pushsection .text\n"

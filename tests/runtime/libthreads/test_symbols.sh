@@ -23,7 +23,7 @@ done < <(nm -D --defined-only "$threads_library" | grep ' T [^@]*$')
 mapfile -t objects < <(
     find "$build/libthreads/policy" -name '*.o'
     find "$build/base" "$build/libthreads/interpose" -regextype egrep \
-        -regex '.*/(call_guard|loop_calls|restart|sleep|syscalls|thread_stack|wait|wake_delay|yield)\.c\.o'
+        -regex '.*/(call_guard|loop_calls|probation|restart|sleep|syscalls|thread_stack|wait|wake_delay|yield)\.c\.o'
 )
 expect 0 14 echo "${#objects[@]}"
 expect 1 '' grep ' U mem' <(nm -A "${objects[@]}")

@@ -15,6 +15,8 @@ static struct hs_wake_model wake;
 static enum hs_policy policy = HS_ADAPTIVE;
 static int64_t now_ns = HS_SECOND, running_since_ns = HS_SECOND;
 static int64_t wake_delay_ns = 8 * HS_US;
+/* What a sleep of 200 us or more adds to that. */
+static int64_t deep_delay_ns;
 /* CPU work between the launch and the wait. */
 static int64_t overlap_ns;
 static bool in_query_loop;
@@ -58,6 +60,7 @@ static bool follow(struct hs_plan *plan, struct cost *cost, int64_t end_ns)
 				hs_max(cost->longest_sleep_ns, step.until_ns - now_ns);
 			cost->cpu_ns += SLEEP_COST_NS;
 			now_ns = step.until_ns +
+				 (step.until_ns - now_ns >= 200 * HS_US) * deep_delay_ns +
 				 between(wake_delay_ns * 3 / 4, wake_delay_ns * 5 / 4);
 			hs_plan_woke(plan, now_ns);
 		}
@@ -274,6 +277,28 @@ TEST(a_slow_wake_up_is_learnt_and_unlearnt)
 	wake_delay_ns = 8 * HS_US;
 	learn(HS_MS);
 	CHECK_SCORE(200, steady, 5, 30);
+}
+
+static int count_deep_sleeps(int64_t kernel_ns)
+{
+	int count = 0;
+
+	learn(kernel_ns);
+	learn(kernel_ns);
+	for (int i = 0; i < 1000; i++)
+		count += wait_for(kernel_ns).longest_sleep_ns >= 200 * HS_US;
+	return count;
+}
+
+TEST(an_idle_core_is_kept_awake_and_a_busy_one_is_left_to_the_neighbours)
+{
+	for (int round = 0; round < 2; round++) {
+		deep_delay_ns = 12 * HS_US;
+		CHECK_WITHIN(count_deep_sleeps(HS_MS), 0, 50);
+		CHECK_EQUAL(count_deep_sleeps(30 * HS_MS), 1000);
+		deep_delay_ns = 0;
+		CHECK_WITHIN(count_deep_sleeps(HS_MS), 950, 1000);
+	}
 }
 
 TEST(a_kernel_shorter_than_the_wake_up_is_polled)

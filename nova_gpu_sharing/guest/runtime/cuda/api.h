@@ -32,9 +32,7 @@
 	X(CU_MEMORYTYPE_DEVICE, 2)                   \
 	X(CU_MEMORYTYPE_ARRAY, 3)                    \
 	X(CU_MEMORYTYPE_UNIFIED, 4)                  \
-	X(CU_MEMHOSTREGISTER_DEVICEMAP, 2)           \
 	X(CU_POINTER_ATTRIBUTE_CONTEXT, 1)           \
-	X(CU_POINTER_ATTRIBUTE_DEVICE_POINTER, 3)    \
 	X(CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)        \
 	X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)       \
 	X(CU_STREAM_CAPTURE_STATUS_NONE, 0)
@@ -174,9 +172,6 @@ typedef unsigned int CUgraphMem_attribute;
 typedef unsigned int CUgraphNodeType;
 typedef unsigned int CUmemAllocationType;
 typedef unsigned int CUmemPool_attribute;
-typedef unsigned int CUjit_option;
-typedef unsigned int CUlibraryOption;
-typedef unsigned int CUlimit;
 typedef int CUdevice;
 typedef unsigned long long CUmemGenericAllocationHandle;
 typedef uint64_t cuuint64_t;
@@ -194,17 +189,11 @@ typedef struct CUmipmappedArray_st *CUmipmappedArray;
 typedef struct CUmod_st *CUmodule;
 typedef struct CUstream_st *CUstream;
 typedef struct CUdevResourceDesc_st *CUdevResourceDesc;
-typedef struct CUextMemory_st *CUexternalMemory;
-typedef struct CUgraphicsResource_st *CUgraphicsResource;
 typedef struct CUgreenCtx_st *CUgreenCtx;
-typedef struct CUkern_st *CUkernel;
-typedef struct CUlib_st *CUlibrary;
 typedef void (*CUstreamCallback)(CUstream stream, CUresult status, void *data);
 /* Only passed on, so its parameters do not matter. */
 typedef void (*CUgraphRecaptureCallback)(void);
 typedef struct CUarrayMapInfo_st CUarrayMapInfo;
-typedef struct CUctxCreateParams_st CUctxCreateParams;
-typedef struct CUexecAffinityParam_st CUexecAffinityParam;
 typedef struct CUmemDecompressParams_st CUmemDecompressParams;
 typedef struct CUstreamCigCaptureParams_st CUstreamCigCaptureParams;
 typedef struct CUDA_FABRIC_COPY_BATCH_OP_st CUDA_FABRIC_COPY_BATCH_OP;

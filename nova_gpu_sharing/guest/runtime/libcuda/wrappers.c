@@ -225,8 +225,6 @@ static enum hs_activity activity_of(struct hs_target target)
 		__attribute__((unused)) const bool per_thread = is_per_thread;    \
 		CUresult result;                                                  \
                                                                                   \
-		if (hs_must_relay())                                              \
-			return HS_RELAY(hook_##name, arguments);                  \
 		kind(hs_driver.name arguments, __VA_ARGS__);                      \
 		return result;                                                    \
 	}

@@ -10,9 +10,6 @@
 
 #define PER_THREAD(stream) ((stream) ? (stream) : CU_STREAM_PER_THREAD)
 
-static CUdeviceptr registered;
-static CUcontext registrar;
-
 CUresult cuLaunchKernel(CUfunction f, unsigned int gx, unsigned int gy, unsigned int gz,
 			unsigned int bx, unsigned int by, unsigned int bz, unsigned int shared,
 			CUstream stream, void **params, void **extra)
@@ -144,20 +141,11 @@ CUresult cuPointerGetAttributes(unsigned int count, CUpointer_attribute *attribu
 		else if (attributes[i] == CU_POINTER_ATTRIBUTE_IS_MANAGED)
 			*(unsigned int *)values[i] = 0;
 		else if (attributes[i] == CU_POINTER_ATTRIBUTE_CONTEXT)
-			*(CUcontext *)values[i] =
-				pointer == registered ? registrar : sim_owner_of(pointer);
+			*(CUcontext *)values[i] = sim_owner_of(pointer);
 		else
 			*(CUdeviceptr *)values[i] = pointer;
 	}
 	return CUDA_SUCCESS;
-}
-
-CUresult cuMemHostRegister_v2(void *memory, size_t bytes, unsigned int flags)
-{
-	(void)bytes, (void)flags;
-	registered = (uintptr_t)memory;
-	registrar = sim_current_context();
-	return sim_check_captures(NULL, NULL);
 }
 
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)

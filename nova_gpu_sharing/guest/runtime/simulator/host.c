@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-/* What a stream does to the host: writes to its memory, and functions. */
+/* Host functions. */
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -11,8 +11,6 @@ struct job {
 	int64_t after_ns;
 	CUhostFn function;
 	void *data;
-	uint32_t value;
-	/* Its turn among the functions, or the turn that a write waits for. */
 	long turn;
 };
 
@@ -38,16 +36,11 @@ static void *run(void *argument)
 	/* After a fault it stays queued for good. */
 	while (sim_wait(job.after_ns, true))
 		pause();
-	if (job.function)
-		sim_wait(hs_now_ns() + SIM_CALLBACK_DELAY_NS, true);
+	sim_wait(hs_now_ns() + SIM_CALLBACK_DELAY_NS, true);
 	sim_await_functions(job.turn);
-	if (job.function) {
-		sim_in_host_function = true;
-		job.function(job.data);
-		functions_done++;
-	} else {
-		atomic_store((_Atomic uint32_t *)job.data, job.value);
-	}
+	sim_in_host_function = true;
+	job.function(job.data);
+	functions_done++;
 	free(argument);
 	return NULL;
 }
@@ -83,12 +76,3 @@ CUresult cuLaunchHostFunc_v2(CUstream stream, CUhostFn function, void *data, uns
 	return cuLaunchHostFunc(stream, function, data);
 }
 #endif
-
-CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr address, uint32_t value,
-				 unsigned int flags)
-{
-	(void)flags;
-	return start(
-		stream,
-		(struct job){.data = (void *)address, .value = value, .turn = functions_queued});
-}

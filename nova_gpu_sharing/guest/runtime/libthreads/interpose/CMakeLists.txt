@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: Apache-2.0
 # libhybrid-sync-threads.so, which 'hybrid-sync run' preloads.
 add_library(libthreads MODULE call_guard.c handlers.c libraries.c loop_calls.c mpich.c openmp.c
-  patch.c pools.c pthread.c restart.c sampler.c signal_queue.c signal_stack.c sleep.c start.c symbols.c
-  syscalls.c thread_stack.c timers.c wait.c yield.c)
-use_general_registers_only(call_guard.c loop_calls.c restart.c sleep.c syscalls.c thread_stack.c
-  wait.c yield.c)
+  patch.c pools.c probation.c pthread.c restart.c sampler.c signal_queue.c signal_stack.c sleep.c
+  start.c symbols.c syscalls.c thread_stack.c timers.c wait.c yield.c)
+use_general_registers_only(call_guard.c loop_calls.c probation.c restart.c sleep.c syscalls.c
+  thread_stack.c wait.c yield.c)
 # Its probes would make every thread touch the pages of its signal stack.
 set_source_files_properties(pthread.c PROPERTIES COMPILE_OPTIONS -fno-stack-clash-protection)
 target_compile_options(libthreads PRIVATE -O2 -fno-lto)

@@ -3,6 +3,7 @@
 
 #include "libthreads/interpose/kernel.h"
 #include "libthreads/interpose/libraries.h"
+#include "libthreads/interpose/probation.h"
 #include "libthreads/interpose/wait.h"
 
 /* Most waits are over by then, and are spared the clock. */
@@ -22,12 +23,12 @@ __attribute__((used)) static void begin_bounded(uintptr_t loop)
 	hs_wait_begin(loop, HS_WAIT_BOUNDED);
 }
 
-__attribute__((used)) static void turn(void)
+__attribute__((used)) static void turn(uintptr_t loop)
 {
-	if (turns < UNTIMED_TURNS)
-		turns++;
-	else
+	if (turns == UNTIMED_TURNS)
 		hs_wait_turn(hs_wait_now_ns());
+	else if (++turns == UNTIMED_TURNS)
+		hs_probation_end(loop);
 }
 
 /*

@@ -7,9 +7,11 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
+#include "base/hash.h"
 #include "libthreads/interpose/kernel.h"
 #include "libthreads/interpose/libraries.h"
 #include "libthreads/interpose/loop_calls.h"
+#include "libthreads/interpose/probation.h"
 #include "libthreads/x86/detour.h"
 
 /* From Linux 4.17, so older headers lack it. Nothing is patched before Linux 5.10. */
@@ -25,6 +27,8 @@
 #define STACK_SIZE (32 << 10)
 
 enum { MOST_PATCHES = 256, PLACES_TRIED = 16, LONGEST_JUMP = 12 };
+/* A loop is put back if it has not waited by this many more samples of its library. */
+enum { PROBATION_SAMPLES = 8, MOST_FAILURES = 12 };
 
 /* Ways to fit a jump and its copy, least intrusive first. See x86/detour.h. */
 enum placement { OWN_BYTES, BORROWED_BYTES, ABOVE_HEAP, PLACEMENTS };
@@ -34,6 +38,13 @@ static HS_LARGE struct patch {
 	uint64_t original;
 	/* Zero for a loop that could not be changed. */
 	uint64_t changed;
+	/* Of its instructions, since another library may come to the same address. */
+	uint64_t digest;
+	bool is_put_back;
+	/* Each doubles the samples in the loop that it takes to change it again. */
+	int failures;
+	/* Since it was last changed or put back. */
+	int samples;
 } patches[MOST_PATCHES];
 static int patch_count;
 static uintptr_t highest_address;
@@ -174,15 +185,72 @@ static bool try_loop(const struct hs_loop *loop, struct hs_code code, struct pat
 	return false;
 }
 
+static uint64_t digest_of(const struct hs_loop *loop)
+{
+	uint64_t digest = 0;
+
+	/* A sum, since their order depends on which was sampled. */
+	for (const struct hs_instruction *each = loop->instructions;
+	     each < loop->instructions + loop->count; each++)
+		for (const uint8_t *byte = each->at; byte < each->at + each->length; byte++)
+			digest += hs_hash((uintptr_t)byte, *byte);
+	return digest;
+}
+
+/* A pause shows that a loop is meant to wait. */
+static void begin_probation(const struct hs_loop *loop, struct patch *patch)
+{
+	patch->samples = 0;
+	for (int i = 0; i < loop->count; i++)
+		if (loop->instructions[i].kind == HS_PAUSE)
+			return;
+	hs_probation_begin((uintptr_t)patch->detour.at);
+}
+
+/* Only in the library that the thread is in, which cannot be unloaded meanwhile. */
+static void put_back_idle_patches(struct hs_code code)
+{
+	for (struct patch *patch = patches; patch < patches + patch_count; patch++) {
+		uint64_t *word = hs_detour_word(&patch->detour);
+
+		if (patch->detour.at < code.start || patch->detour.at >= code.end ||
+		    !hs_probation_goes_on((uintptr_t)patch->detour.at) ||
+		    ++patch->samples < PROBATION_SAMPLES)
+			continue;
+		hs_probation_end((uintptr_t)patch->detour.at);
+		patch->is_put_back = *word == patch->changed && store(word, patch->original);
+		patch->failures += patch->failures < MOST_FAILURES;
+		patch->samples = 0;
+	}
+}
+
+static void try_again(const struct hs_loop *loop, struct patch *patch)
+{
+	uint64_t *word = hs_detour_word(&patch->detour);
+
+	if (++patch->samples >= 1 << patch->failures && patch->digest == digest_of(loop) &&
+	    *word == patch->original && store(word, patch->changed)) {
+		patch->is_put_back = false;
+		begin_probation(loop, patch);
+	}
+}
+
 static void patch_loop(const struct hs_loop *loop, struct hs_code code)
 {
-	struct patch patch;
+	struct patch patch = {.digest = digest_of(loop)};
 
-	for (int i = 0; i < patch_count; i++)
-		if (!patches[i].changed && hs_loop_index(loop, patches[i].detour.at) >= 0)
-			return;
+	for (struct patch *old = patches; old < patches + patch_count; old++) {
+		if (hs_loop_index(loop, old->detour.at) < 0)
+			continue;
+		if (old->is_put_back)
+			try_again(loop, old);
+		else if (old->changed)
+			continue;
+		return;
+	}
 	for (enum placement placement = OWN_BYTES; placement < PLACEMENTS; placement++) {
 		if (try_loop(loop, code, &patch, placement)) {
+			begin_probation(loop, &patch);
 			patches[patch_count++] = patch;
 			return;
 		}
@@ -200,6 +268,7 @@ __attribute__((used)) static void examine(const uint8_t *sampled, struct hs_code
 {
 	struct hs_loop loop;
 
+	put_back_idle_patches(code);
 	if (hs_loop_find(sampled, code, &loop))
 		patch_loop(&loop, code);
 }

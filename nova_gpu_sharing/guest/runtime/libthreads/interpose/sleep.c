@@ -2,9 +2,9 @@
 #include "libthreads/interpose/sleep.h"
 
 #include "base/sleep.h"
+#include "base/wake_delay.h"
 #include "libthreads/interpose/call_guard.h"
 #include "libthreads/interpose/kernel.h"
-#include "libthreads/policy/short_naps.h"
 
 static HS_THREAD_LOCAL struct hs_wake_model model;
 
@@ -19,7 +19,7 @@ int64_t hs_sleep_in_naps(int64_t now_ns, int64_t until_ns, struct hs_futex futex
 		++*futex.sleepers;
 	do {
 		const int64_t nap_ns = hs_budget_has_time_to_spare(budget, now_ns)
-					       ? hs_short_nap_ns(&model, until_ns - now_ns, now_ns)
+					       ? hs_wake_nap_ns(&model, until_ns - now_ns, now_ns)
 					       : until_ns - now_ns;
 
 		due_ns = now_ns + nap_ns;

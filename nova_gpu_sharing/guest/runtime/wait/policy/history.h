@@ -16,7 +16,7 @@ struct hs_forecast {
 	bool from_launch;
 	/* The driver may be left to spin through the end of this work. */
 	bool trusted;
-	/* This leaves out times that lie far below the rest. Those fall in the span. */
+	/* This leaves out times that lie far below the rest. Those fall in the window. */
 	int64_t earliest_ns;
 	struct hs_window early;
 	int64_t lower_quartile_ns;

@@ -31,6 +31,8 @@
 /* Look at the GPU this often at least, in case the forecast is far too long. */
 #define CHECK_EVERY_NS HS_MS
 #define CHECK_DIVISOR 4
+/* After a longer wait, a cold core costs under 1% of it. */
+#define LONGEST_AWAKE_NS (16 * HS_MS)
 /* A query loop may be watching other things too. */
 #define QUERY_LOOP_SLEEP_NS (500 * HS_US)
 
@@ -209,11 +211,29 @@ static struct hs_step next_blocking(const struct hs_plan *plan, int64_t now_ns)
 	return (struct hs_step){.action = HS_DO_BLOCK};
 }
 
+static struct hs_step keep_core_awake(const struct hs_plan *plan, struct hs_step step,
+				      int64_t now_ns)
+{
+	const int64_t length_ns = step.until_ns - now_ns;
+	const int64_t wait_ns = hs_max(plan->earliest_ns, now_ns) - plan->situation.started_ns;
+
+	if (length_ns <= 0 || wait_ns >= LONGEST_AWAKE_NS)
+		return step;
+
+	/* By this clock a trial comes first, and is not missed by a program that seldom waits. */
+	const int64_t nap_ns = hs_wake_nap_ns(plan->wake, length_ns, plan->wake->slept_ns);
+
+	if (nap_ns == length_ns)
+		return step;
+	return (struct hs_step){step.action, now_ns + nap_ns, nap_ns};
+}
+
 struct hs_step hs_plan_next(struct hs_plan *plan, int64_t now_ns)
 {
 	plan->busy_ns = now_ns;
-	plan->step = plan->situation.policy == HS_ADAPTIVE ? next_adaptive(plan, now_ns)
-							   : next_blocking(plan, now_ns);
+	plan->step = plan->situation.policy == HS_ADAPTIVE
+			     ? keep_core_awake(plan, next_adaptive(plan, now_ns), now_ns)
+			     : next_blocking(plan, now_ns);
 	if (plan->situation.in_query_loop)
 		plan->step.until_ns = hs_min(plan->step.until_ns, now_ns + QUERY_LOOP_SLEEP_NS);
 	return plan->step;

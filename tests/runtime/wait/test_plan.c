@@ -296,7 +296,8 @@ TEST(an_idle_core_is_kept_awake_and_a_busy_one_is_left_to_the_neighbours)
 		deep_delay_ns = 12 * HS_US;
 		CHECK_WITHIN(count_deep_sleeps(HS_MS), 0, 50);
 		CHECK_EQUAL(count_deep_sleeps(30 * HS_MS), 1000);
-		deep_delay_ns = 0;
+		/* After a neighbour's longer run, the caches are colder too. */
+		deep_delay_ns = 3 * HS_US;
 		CHECK_WITHIN(count_deep_sleeps(HS_MS), 950, 1000);
 	}
 }

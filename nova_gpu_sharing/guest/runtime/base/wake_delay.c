@@ -41,11 +41,13 @@ int64_t hs_wake_delay_ns(const struct hs_wake_model *model, int64_t sleep_ns)
 /* Neighbours make some wake-ups late, but an idle core makes nearly all the long ones so. */
 static void learn_depth(struct hs_wake_model *model, int64_t sleep_ns, int64_t late_ns)
 {
-	const int64_t least_ns = GET(least_ns) ?: late_ns, deep_ns = GET(deep_ns) ?: late_ns;
+	const int64_t old_ns = (sleep_ns < DEEP_NS ? GET(shallow_ns) : GET(deep_ns)) ?: late_ns;
+	const int64_t new_ns = old_ns + (late_ns > old_ns ? old_ns / 32 : -old_ns / 16);
 
-	SET(least_ns, hs_min(least_ns + least_ns / 4096 + 1, late_ns));
-	if (sleep_ns >= DEEP_NS)
-		SET(deep_ns, deep_ns + (late_ns > deep_ns ? deep_ns / 16 : -deep_ns / 8));
+	if (sleep_ns < DEEP_NS)
+		SET(shallow_ns, new_ns);
+	else
+		SET(deep_ns, new_ns);
 }
 
 void hs_wake_learn(struct hs_wake_model *model, int64_t sleep_ns, int64_t late_ns)
@@ -54,7 +56,7 @@ void hs_wake_learn(struct hs_wake_model *model, int64_t sleep_ns, int64_t late_n
 
 	/* Somebody else had the core. */
 	if (late_ns > GREATEST_DELAY_NS)
-		SET(deep_ns, GET(least_ns));
+		SET(deep_ns, GET(shallow_ns));
 	if (late_ns < 0 || late_ns > GREATEST_DELAY_NS)
 		return;
 	SET(slept_ns, GET(slept_ns) + hs_min(sleep_ns, HS_MS));
@@ -66,7 +68,7 @@ void hs_wake_learn(struct hs_wake_model *model, int64_t sleep_ns, int64_t late_n
 
 int64_t hs_wake_nap_ns(const struct hs_wake_model *model, int64_t left_ns, int64_t clock_ns)
 {
-	const bool is_idle = GET(deep_ns) > GET(least_ns) * 3 / 2 + NOISE_NS;
+	const bool is_idle = GET(shallow_ns) && GET(deep_ns) > GET(shallow_ns) * 3 / 2 + NOISE_NS;
 	const bool is_trial = clock_ns % TRIAL_EVERY_NS < TRIAL_NS;
 
 	if (left_ns < DEEP_NS || is_idle == is_trial)

@@ -14,8 +14,8 @@
  */
 struct hs_wake_model {
 	_Atomic int64_t delay_ns[HS_WAKE_CLASSES];
-	/* The least delay of any sleep lately, and that which most long ones exceed. */
-	_Atomic int64_t least_ns;
+	/* The delays that two in three of the short sleeps exceed, and of the long ones. */
+	_Atomic int64_t shallow_ns;
 	_Atomic int64_t deep_ns;
 	/* The total of the sleeps that it has learnt from. */
 	_Atomic int64_t slept_ns;

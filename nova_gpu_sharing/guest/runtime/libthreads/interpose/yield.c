@@ -39,6 +39,7 @@ static HS_THREAD_LOCAL struct {
 	bool is_mpi;
 	bool is_python;
 	bool calls_ucx;
+	const void *mpich_caller;
 	int64_t mean_turn_ns;
 	/* The last yield was slow, so another thread ran. */
 	bool shares_cpu;
@@ -133,8 +134,11 @@ __attribute__((used)) static int yield(const struct registers *saved)
 	if (!atomic_load_explicit(&is_enabled, memory_order_relaxed))
 		return (int)HS_KERNEL(SYS_sched_yield);
 	/* Some builds of MPICH also yield at every turn, idle or not. */
-	if (own.calls_ucx && hs_is_in_library(saved->caller, HS_MPICH))
+	if (own.calls_ucx &&
+	    (saved->caller == own.mpich_caller || hs_is_in_library(saved->caller, HS_MPICH))) {
+		own.mpich_caller = saved->caller;
 		return 0;
+	}
 	turn(saved, false);
 	return 0;
 }

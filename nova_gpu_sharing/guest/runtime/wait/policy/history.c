@@ -7,6 +7,8 @@ enum {
 	SAMPLES_BEFORE_TRUST = 4,
 	/* A wait left to the driver says little about the work's end, so some are not left. */
 	MEASURE_EVERY = 16,
+	DOUBTFUL_WAITS = 128,
+	WAITS_WITHOUT_DOUBT = 512,
 };
 
 /* Overruns below this are the call's own work, or an interrupt. */
@@ -79,6 +81,23 @@ static void add_sample(struct hs_history *history, const struct hs_outcome *outc
 	summarise(history);
 }
 
+/* Work that jitters is often overslept by a hair, and each look costs the neighbours. */
+static void note_doubts(struct hs_history *history, const struct hs_outcome *outcome)
+{
+	unsigned int *doubts = &history->forecast.doubts;
+
+	if (outcome->by_a_hair || outcome->early.until_ns) {
+		*doubts = 0;
+		history->waits_without_doubt = outcome->by_a_hair * WAITS_WITHOUT_DOUBT;
+	} else if (history->waits_without_doubt) {
+		history->waits_without_doubt--;
+	} else if (outcome->overslept) {
+		*doubts = DOUBTFUL_WAITS;
+	} else if (*doubts) {
+		--*doubts;
+	}
+}
+
 void hs_history_add(struct hs_history *history, const struct hs_outcome *outcome)
 {
 	struct hs_forecast *forecast = &history->forecast;
@@ -96,12 +115,7 @@ void hs_history_add(struct hs_history *history, const struct hs_outcome *outcome
 				MOST_WAITS_TO_MEASURE);
 	}
 	forecast->oversleeps = outcome->overslept ? forecast->oversleeps + 1 : 0;
-	if (outcome->by_a_hair || outcome->early.until_ns)
-		forecast->doubts = 0;
-	else if (outcome->overslept)
-		forecast->doubts = HS_EARLY_ENDS_WAITS;
-	else if (forecast->doubts)
-		forecast->doubts--;
+	note_doubts(history, outcome);
 	forecast->early = hs_early_ends_add(&history->early_ends, outcome->early);
 	forecast->trusted = history->count >= SAMPLES_BEFORE_TRUST && !history->waits_to_measure &&
 			    history->waits_since_measured + 1 < MEASURE_EVERY;

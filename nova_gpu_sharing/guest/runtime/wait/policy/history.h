@@ -40,6 +40,7 @@ struct hs_history {
 	unsigned int next;
 	unsigned int waits_since_measured;
 	unsigned int waits_to_measure;
+	unsigned int waits_without_doubt;
 };
 
 /* What one wait found out. */

@@ -19,7 +19,7 @@ _SECONDS = 4
 _NEIGHBOURS = 1
 _TARGET = 1.03
 _JOBS = {
-    "steady": workload.Job(kernel_us=1000, cpu_us=200),
+    "steady": workload.Job(kernel_us=7000, cpu_us=2000),
     "bursty": workload.Job(kernel_us=60_000, cpu_us=30_000),
     "launch-bound": workload.Job(kernel_us=10, cpu_us=1000),
 }

@@ -84,7 +84,9 @@ class Relief:
         seen = cloud_hosts.Host(
             host.name, host.name, "up", own, traits=frozenset([specs.TRAIT])
         )
-        return model.Site(seen, hardware.cpus, "", tenants)
+        return model.Site(
+            seen, hardware.cpus, "", tenants, 1000 * host.own_cpus
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -177,16 +179,15 @@ def outcome(strategy, scenario, seeds):
 #: What --tune tries.
 GRID = (
     *(WorkloadBalance(threshold) for threshold in (75, 85, 95)),
-    *(Relief(*pair) for pair in ((95, 80), (95, 90), (100, 80))),
+    *(Relief(*pair) for pair in ((85, 75), (90, 80), (95, 80))),
 )
 #: No audit; the peer at its least overload, and at its fewest migrations; ours
-#: as it comes, and at its least overload.
+#: as it comes.
 JUDGED = (
     None,
     WorkloadBalance(75),
     WorkloadBalance(95),
     Relief(),
-    Relief(95, 80),
 )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from nova_gpu_sharing import specs
 from nova_gpu_sharing.advice import watch
+from nova_gpu_sharing.virt.kernel import knobs
 
 COLUMNS = (
     "ID",
@@ -78,7 +79,9 @@ def totals(everyone: Sequence[watch.Watched]) -> Iterator[str]:
     if spinning := sum(map(seems_to_spin, everyone)):
         yield (
             f"{spinning} guest(s) seem to spin. With hybrid-sync in the image "
-            f"they may need far less: install it, and ask again."
+            f"they may need far less: install it, and ask again. "
+            f"KVM's halt polling looks like spinning too: set "
+            f"{knobs.HALT_POLL_NS} to 0 while you ask."
         )
 
 

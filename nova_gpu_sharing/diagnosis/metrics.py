@@ -8,6 +8,7 @@ from prometheus_client import registry
 
 from nova_gpu_sharing import specs
 from nova_gpu_sharing.diagnosis import host_status
+from nova_gpu_sharing.virt.kernel import sampler
 
 _PREFIX = "nova_gpu_sharing_"
 
@@ -81,6 +82,11 @@ class Collector(registry.Collector):
             f"{_PREFIX}shared_cpus",
             "The host's CPUs that are shared and online.",
             len(status.machine.host.cpus),
+        )
+        yield core.CounterMetricFamily(
+            f"{_PREFIX}shared_idle_seconds",
+            "The time for which those have been idle.",
+            sampler.CpuTimes.read().idle_s(status.machine.host.shared),
         )
         yield core.GaugeMetricFamily(
             f"{_PREFIX}offered_cpus",

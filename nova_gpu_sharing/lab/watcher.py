@@ -75,6 +75,14 @@ def _start_prometheus(
         "job_name": "gpu-sharing",
         "scrape_interval": "3s",
         "static_configs": targets,
+        # Our hosts' CPUs also run the control plane, and each other's guests.
+        "metric_relabel_configs": [
+            {
+                "source_labels": ["__name__"],
+                "regex": ".*_shared_idle_seconds_total",
+                "action": "drop",
+            }
+        ],
     }
     config = control.etc / "prometheus.yaml"
     config.write_text(json.dumps({"scrape_configs": [job]}))

@@ -15,8 +15,8 @@ class Settings:
     """An audit's parameters; ``strategy.py`` describes them."""
 
     wait_percent: float = 3
-    target_percent: float = 85
-    overload_percent: float = 0
+    target_percent: float = 80
+    overload_percent: float = 90
     max_migrations: int = 10
     period: int = 300
     cooldown: int = 3600
@@ -68,6 +68,8 @@ class Site:
     shared_cpus: int
     zone: str
     tenants: Sequence[Tenant]
+    #: What the host's own processes take of the shared CPUs.
+    own_millicores: float = 0
 
 
 class Move(NamedTuple):

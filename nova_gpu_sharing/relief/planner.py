@@ -17,6 +17,9 @@ from nova_gpu_sharing.relief import model
 
 #: A migration costs more than a tenant this quiet does.
 _LEAST_MILLICORES = 100
+#: A destination counts as this much fuller if a free GPU may need its RAM, and
+#: if it has a latency instance. They were tuned on the benchmark's replay.
+_FREE_GPUS_COST, _LATENCY_COST = 0.15, 0.05
 
 
 class Excess(NamedTuple):
@@ -79,7 +82,8 @@ def _excess(site: model.Site, settings: model.Settings) -> Excess:
     if site.host.service == "down":
         return Excess(0, 0)
     is_oversold = site.host.state is hosts.State.OVERSOLD
-    demand = sum(each.demand_millicores or 0 for each in site.tenants)
+    demand = site.own_millicores
+    demand += sum(each.demand_millicores or 0 for each in site.tenants)
     is_crowded = (
         any(
             each.is_latency and each.wait > settings.wait_percent / 100
@@ -128,7 +132,8 @@ class _Room:
         self._site, self._host = site, site.host
         self._members = {each.uuid for each in site.tenants}
         self._has_latency = any(each.is_latency for each in site.tenants)
-        self._demand = sum(t.worst_demand_millicores for t in site.tenants)
+        self._demand = site.own_millicores
+        self._demand += sum(t.worst_demand_millicores for t in site.tenants)
         self._most = _millicores(site, settings.target_percent)
 
     @property
@@ -150,10 +155,13 @@ class _Room:
             for group in tenant.groups
         )
 
-    def cost(self, millicores: float) -> tuple[bool, bool, float]:
-        """Spare the RAM of free GPUs, then latency instances, then load."""
-        load = (self._demand + millicores) / self._most
-        return bool(self._host.free_gpus), self._has_latency, load
+    def cost(self, millicores: float) -> float:
+        """A host that is filled to the target is soon a source itself."""
+        return (
+            (self._demand + millicores) / self._most
+            + _FREE_GPUS_COST * bool(self._host.free_gpus)
+            + _LATENCY_COST * self._has_latency
+        )
 
     def add(self, tenant: model.Tenant) -> None:
         self._members.add(tenant.uuid)

@@ -29,13 +29,13 @@ PARAMETERS = {
     ),
     "target_percent": (
         *("number", 1, 100),
-        "Empty a host until its instances want this much of its shared CPUs, "
+        "Empty a host until this much of its shared CPUs is wanted, "
         "and fill a destination no further.",
     ),
     "overload_percent": (
         *("number", 0, 10_000),
-        "Also relieve any host whose instances want more of its shared CPUs "
-        "than this, whatever their class. 0 turns that off.",
+        "Also relieve any host where more of the shared CPUs than this is "
+        "wanted, whatever its instances' classes. 0 turns that off.",
     ),
     "max_migrations": (
         *("integer", 1, 10_000),
@@ -54,7 +54,7 @@ PARAMETERS = {
 
 
 class GpuSharingRelief(base.BaseStrategy):  # type: ignore[misc]
-    """Relieve hosts that are oversold, or whose latency instances wait.
+    """Relieve hosts that are oversold, nearly full, or slow for a GPU job.
 
     It plans the fewest live migrations of CPU tenants that do so.
     """

@@ -34,6 +34,15 @@ WAIT = (
     f"nova_gpu_sharing_vcpu_limit_cpus) or ({_DELAY} - {_THROTTLED}))"
 )
 
+#: In CPUs: what is not idle and not a vCPU's. Hosts are known only by their
+#: instances, so each of those gets its host's figure.
+HOST_OWN = (
+    f"max by (uuid) (clamp_min(nova_gpu_sharing_shared_cpus"
+    f" - rate(nova_gpu_sharing_shared_idle_seconds_total[{{period}}s])"
+    f" - on (instance) sum by (instance) ({_RUN}), 0)"
+    f" * on (instance) group_right nova_gpu_sharing_instance_info)"
+)
+
 #: Neutron's kinds of port that are no device of the host's.
 _VIRTUAL_PORTS = ("normal", "virtio-forwarder")
 
@@ -61,6 +70,7 @@ class Survey:
         """
         demands = self.query(DEMAND.format(period=settings.period))
         waits = self.query(WAIT.format(period=settings.period))
+        own_cpus = self.query(HOST_OWN.format(period=settings.period))
         everyone = list(servers.read(self.nova, {"all_tenants": "true"}))
         running = {each.uuid for each in everyone if each.status == "ACTIVE"}
         if running and not running & demands.keys():
@@ -97,6 +107,15 @@ class Survey:
                 shared_cpus[host.uuid] if "VCPU" in host.own else 0,
                 zones.get(host.name) or "",
                 tenants[host.name],
+                specs.MILLICORES_PER_CPU
+                * min(
+                    (
+                        own_cpus[t.uuid]
+                        for t in tenants[host.name]
+                        if t.uuid in own_cpus
+                    ),
+                    default=0,
+                ),
             )
             for host in hosts.read(self.nova, self.placement)
             if host.uuid in shared_cpus

@@ -24,7 +24,7 @@ class ReliefTest(test_locality.LocalityCase):
     def setUp(self):
         super().setUp()
         self.client = self.useFixture(client.Client(self))
-        self.cpus, self.waits = {}, {}
+        self.cpus, self.waits, self.own_cpus = {}, {}, {}
         self.ports = collections.defaultdict(list)
         self.start_host(devices=[test_locality.gpu(0)])
 
@@ -49,13 +49,24 @@ class ReliefTest(test_locality.LocalityCase):
                 service("placement", self.placement.fixture.endpoint)
             ),
             mock.Mock(get=lambda _, q: {"ports": self.ports[q["device_id"]]}),
-            lambda promql: self.cpus if "vcpu_run" in promql else self.waits,
+            {
+                survey.DEMAND.format(period=300): self.cpus,
+                survey.WAIT.format(period=300): self.waits,
+                survey.HOST_OWN.format(period=300): self.own_cpus,
+            }.__getitem__,
         )
         settings = model.Settings(**settings)
         sizes = dict.fromkeys(self.compute_rp_uuids.values(), 12)
         with self.client.logged_in():
             sites = cloud.sites(sizes, lambda uuid: True, settings)
         return planner.plan(sites, settings, cloud.has_only_virtual_ports)
+
+    def test_a_hosts_own_processes_count(self):
+        tenant = self.boot(cpus=4)
+        self.start_host("host2")
+        self.assertEqual([], self.plan().moves)
+        self.own_cpus[tenant["id"]] = 7
+        self.assertEqual([(tenant["id"], "host1", "host2")], self.plan().moves)
 
     def test_oversold_host_is_relieved_by_what_can_move(self):
         self.boot({**base.ONE_GPU, GUARANTEE: 1000}, vcpus=1)
@@ -102,9 +113,12 @@ class ReliefTest(test_locality.LocalityCase):
         self.start_host("host3")
         self.boot(cpus=4, az="nova:host3")
         self.flags(max_limit=1, group="api")
-        self.assertEqual([], self.plan().moves)
+        settings = {"overload_percent": 0, "target_percent": 85}
+        self.assertEqual([], self.plan(**settings).moves)
         self.waits[job["id"]] = 0.3
-        self.assertEqual(([(mover["id"], "host1", "host3")], {}), self.plan())
+        self.assertEqual(
+            ([(mover["id"], "host1", "host3")], {}), self.plan(**settings)
+        )
 
         self.cpus.clear()
         self.assertRaisesRegex(survey.NoMetrics, "Have it scrape", self.plan)

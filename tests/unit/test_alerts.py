@@ -12,6 +12,8 @@ import fixtures
 import testtools
 import yaml
 
+from nova_gpu_sharing.relief import survey
+
 ETC = pathlib.Path(__file__).parents[2] / "etc"
 RULES = ETC / "prometheus/alerts.yaml"
 
@@ -140,6 +142,23 @@ class AlertsTest(testtools.TestCase):
             ]
         hours = {'{project="p"}': 3, '{project="q"}': 1}
         self.assert_values(inputs, {query: hours}, "3h")
+
+    def test_what_a_hosts_own_processes_take(self):
+        def of_host(metric, values):
+            name = f'nova_gpu_sharing_{metric}{{instance="host"}}'
+            return {"series": name, "values": values}
+
+        self.assert_values(
+            [
+                of_host("shared_cpus", "8+0x9"),
+                of_host("shared_idle_seconds_total", "0+120x9"),
+                series("instance_info", "1+0x9", name="job"),
+                series("vcpu_run_seconds_total", "0+60x9", vcpu=0),
+                series("vcpu_run_seconds_total", "0+30x9", vcpu=1),
+            ],
+            {survey.HOST_OWN.format(period=300): {'{uuid="u"}': 4.5}},
+            "9m",
+        )
 
     def test_the_dashboard_opens_with_the_cloud(self):
         counters = {"delay": 30, "throttled": 15}

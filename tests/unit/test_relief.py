@@ -28,7 +28,7 @@ def job(wait=0.2):
 
 
 def site(name, *tenants, offer=5000, kept=0, zone="a", service="up"):
-    """It has 10 CPUs, so the target is 8500 millicores."""
+    """It has 10 CPUs, so the target is 8000 millicores."""
     sold = sum(each.needs.guarantee_millicores for each in tenants)
     own = {
         "VCPU": hosts.Amount(1000),
@@ -54,14 +54,19 @@ def moves(*sites, **settings):
 class PlannerTest(testtools.TestCase):
     def test_one_move_that_suffices_is_the_smallest(self):
         crowded = site("full", job(), *busy(a=4000, b=3500, c=2500, d=200))
-        self.assertEqual(["c>empty"], moves(crowded, site("empty")))
+        self.assertEqual(["b>empty"], moves(crowded, site("empty")))
 
-    def test_no_wait_no_move(self):
+    def test_nearly_full_host_is_relieved_unless_that_is_off(self):
         crowded = site("full", job(0.01), *busy(a=4000, b=4000, c=4000))
-        self.assertEqual([], moves(crowded, site("empty")))
-        self.assertEqual(
-            ["a>empty"], moves(crowded, site("empty"), overload_percent=100)
-        )
+        self.assertEqual(["a>y", "b>z"], moves(crowded, site("y"), site("z")))
+        self.assertEqual([], moves(crowded, site("y"), overload_percent=0))
+
+    def test_own_processes_count_at_both_ends(self):
+        def loaded(*args):
+            return dataclasses.replace(site(*args), own_millicores=6000)
+
+        source = loaded("x", *busy(a=3500))
+        self.assertEqual(["a>z"], moves(source, loaded("y"), site("z")))
 
     def test_wait_that_no_neighbour_causes(self):
         self.assertEqual([], moves(site("x", job(), *busy(a=4000)), site("y")))
@@ -101,17 +106,19 @@ class PlannerTest(testtools.TestCase):
         )
 
     def test_unmeasured_tenant_is_taken_for_busy_and_left_alone(self):
-        crowded = site("x", job(), *busy(new=None, a=4000, b=4000, c=900))
+        crowded = site("x", job(), *busy(new=None, a=3750, b=3750, c=900))
         unknown = site("y", *busy(d=None, e=None))
         self.assertEqual([], moves(crowded, unknown))
         self.assertEqual(["c>z"], moves(crowded, unknown, site("z")))
 
     def test_hosts_without_gpus_or_latency_instances_come_first(self):
-        crowded = site("x", job(), *busy(a=4000, b=4000, c=900))
+        crowded = site("x", job(), *busy(a=3750, b=3750, c=900))
         others = site("gpus", kept=1), site("fast", job(0))
-        plain = site("plain", *busy(d=4000))
+        plain = site("plain", *busy(d=500))
         self.assertEqual(["c>plain"], moves(crowded, *others, plain))
         self.assertEqual(["c>fast"], moves(crowded, *others))
+        fuller = site("plain", *busy(d=4000))
+        self.assertEqual(["c>fast"], moves(crowded, *others, fuller))
 
     @ddt.data(
         ("ab", 1, ["a>z"]),
@@ -161,7 +168,7 @@ class PlannerTest(testtools.TestCase):
             count
             for count in range(9)
             for gone in itertools.combinations(demands[1:], count)
-            if 500 + sum(demands) - sum(gone) <= 8500
+            if 500 + sum(demands) - sum(gone) <= 8000
         )
         self.assertEqual((fewest, {}), (len(plan.moves), plan.unrelieved))
 

@@ -173,6 +173,9 @@ class CpuTimes:
     def age_s(self) -> float:
         return (clock_ns() - self.at_ns) / 1e9
 
+    def idle_s(self, cpus: Iterable[int]) -> float:
+        return total(self.idle_ticks, cpus) / os.sysconf("SC_CLK_TCK")
+
     def idle_millicores(self, before: "CpuTimes") -> dict[int, float]:
         # Idle time is exact on a tickless kernel; busy time is only sampled.
         ticks = (self.at_ns - before.at_ns) * os.sysconf("SC_CLK_TCK") / 1e9

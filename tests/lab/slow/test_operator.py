@@ -74,7 +74,7 @@ class OperatorTest(base.TestCase):
     # The names put the week first, while the host is still a stock one.
     def test_a_week(self):
         lab, first = self.lab, self.lab.hosts["first"]
-        lab.create_flavor("neighbour", {"gpu_sharing:cpu_limit": "40"})
+        lab.create_flavor("neighbour", {"gpu_sharing:cpu_limit": "35"})
 
         # Monday: survey a stock host.
         console = self.boot("standard", "first").console()

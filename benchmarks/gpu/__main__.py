@@ -26,10 +26,10 @@ def _parse() -> argparse.Namespace:
     options.add_choice(parser, "--scenarios", catalogue.SCENARIOS)
     options.add_choice(parser, "--peers", catalogue.PEERS)
     add("--baseline", type=pathlib.Path, help="a checkout to compare with")
-    add("--processes", type=int, default=1, help="for each peer")
-    add("--rounds", type=int, default=5, help="alone, and for 3-planned")
-    add("--other-rounds", type=int, default=3, help="for the other scenarios")
-    add("--cell-seconds", type=float, default=0.1)
+    add("--processes", type=int, default=3, help="for each peer")
+    add("--rounds", type=int, default=2, help="for each process, alone")
+    add("--other-rounds", type=int, default=1, help="beside neighbours")
+    add("--cell-seconds", type=float, default=0.07)
     add("--cpu", type=int, default=max(os.sched_getaffinity(0)))
     add("--cgroup", type=pathlib.Path, default="/sys/fs/cgroup")
     args = parser.parse_args()
@@ -39,9 +39,8 @@ def _parse() -> argparse.Namespace:
 
 
 def _schedule(args: argparse.Namespace) -> runner.Schedule:
-    judged = (catalogue.ALONE, catalogue.PLANNED)
     rounds = {
-        scenario: args.rounds if scenario in judged else args.other_rounds
+        scenario: args.other_rounds if scenario.neighbours else args.rounds
         for scenario in args.scenarios
     }
     peers = (*args.peers, catalogue.BASELINE) if args.baseline else args.peers

@@ -13,14 +13,17 @@ class Peer:
     context_flag: int = 0
     #: hybrid-sync's policy; None runs without the runtime.
     policy: str | None = None
+    #: The value of HYBRID_SYNC_THREADS.
+    threads: str = "all"
 
 
 SPIN = Peer("spin")
-YIELD = Peer("yield", job.YIELD_FLAG)
 BLOCKING = Peer("blocking", job.BLOCKING_FLAG)
 PAPER = Peer("paper", policy="poll-then-block")
 ADAPTIVE = Peer("adaptive", policy="adaptive")
-PEERS = (SPIN, YIELD, BLOCKING, PAPER, ADAPTIVE)
+#: What an activated system gives a program that is not started with ``run``.
+IMAGE = Peer("image", policy="adaptive", threads="off")
+PEERS = (SPIN, BLOCKING, PAPER, IMAGE, ADAPTIVE)
 #: The runtime of another checkout, which --baseline adds to the peers.
 BASELINE = Peer("baseline", policy="adaptive")
 
@@ -30,7 +33,6 @@ PLANNED = host.Scenario("3-planned", 3, planned=True)
 SCENARIOS = (
     ALONE,
     host.Scenario("1-stock", 1),
-    host.Scenario("1-planned", 1, planned=True),
     STOCK,
     PLANNED,
 )
@@ -63,4 +65,9 @@ WORKLOADS = (
     *_of("pytorch", "encoder cholesky upload"),
     *_of("cupy", "cupy-fft cupy-solver"),
     *_of("jax", "jax-loop"),
+    # Programs that were seen to lose.
+    *_of("kernels", "mixed-3000"),
+    *_of("pytorch", "infer-small"),
+    *_of("cupy", "cupy-power"),
+    *_of("numba", "numba-copy"),
 )

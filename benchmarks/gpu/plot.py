@@ -11,10 +11,10 @@ from benchmarks.gpu import cells
 
 _LOOKS = {
     catalogue.SPIN: ("driver: spin (default)", "#555555", "s"),
-    catalogue.YIELD: ("driver: yield", "#aaaaaa", "D"),
     catalogue.BLOCKING: ("driver: blocking", "#e69f00", "^"),
     catalogue.PAPER: ("poll-then-block", "#009e73", "v"),
-    catalogue.ADAPTIVE: ("adaptive", "#0055d4", "o"),
+    catalogue.IMAGE: ("adaptive, image", "#7fb2ff", "D"),
+    catalogue.ADAPTIVE: ("adaptive, run", "#0055d4", "o"),
 }
 _STEP_PANELS = {
     catalogue.ALONE: "Alone",

@@ -37,11 +37,16 @@ def _slowdowns(measured: cells.Results) -> results.Table:
     }
     for group, workloads in groups.items():
         for scenario in catalogue.SCENARIOS:
-            percents = [
-                targets.slowdown_percent(measured, workloads, scenario, peer)
-                for peer in catalogue.PEERS
-            ]
-            yield [group, scenario.name, *(f"{x:.1f}%" for x in percents)]
+            row = [group, scenario.name]
+            for peer in catalogue.PEERS:
+                mean = targets.slowdown_percent(
+                    measured, workloads, scenario, peer
+                )
+                worst = max(
+                    measured.ratio(w, scenario, peer) for w in workloads
+                )
+                row.append(f"{mean:.1f}% ({worst - 1:.0%})")
+            yield row
 
 
 def _scenario(

@@ -24,6 +24,10 @@ _WARM_UP_PART = 0.2
 _HEADROOM = 1.5
 #: Guarantees are round figures, as a flavor's would be.
 _STEP_MILLICORES = 50
+#: Those of a job's answer that a cell keeps.
+_FIGURES = 5
+
+_Workers = Mapping[tuple[catalogue.Peer, int], worker.Worker]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,59 +51,87 @@ def _guarantee_millicores(alone: cells.Cell) -> int:
     return min(rounded, specs.MILLICORES_PER_CPU)
 
 
-def _command(
-    built: pathlib.Path, program: str, peer: catalogue.Peer
+def command(
+    built: pathlib.Path,
+    workload: catalogue.Workload,
+    peer: catalogue.Peer,
+    counters: pathlib.Path,
 ) -> list[str]:
+    program = workload.program
     job = [sys.executable, "-m", "benchmarks.jobs.time_steps", program]
     if program == "kernels":
         job = [str(built / program)]
     if peer.policy:
         home = built / peer.name if peer == catalogue.BASELINE else built
         job = build.hybrid_sync(home, "run", "--policy", peer.policy, *job)
-    return [*job, str(peer.context_flag)]
+        job = ["env", f"HYBRID_SYNC_THREADS={peer.threads}", *job]
+    return [*job, str(peer.context_flag), str(counters), workload.name]
 
 
 def _start(
-    host: hosting.Host, built: pathlib.Path, schedule: Schedule
-) -> dict[tuple[str, catalogue.Peer, int], worker.Worker]:
+    host: hosting.Host,
+    built: pathlib.Path,
+    schedule: Schedule,
+    first: catalogue.Workload,
+) -> _Workers:
     cpus = itertools.cycle(sorted(os.sched_getaffinity(0)))
-    workers = {}
-    for program, peer, process in itertools.product(
-        dict.fromkeys(w.program for w in schedule.workloads),
-        # The guarantee is sized under adaptive, whichever peers are chosen.
-        dict.fromkeys([*schedule.peers, catalogue.ADAPTIVE]),
-        range(schedule.processes),
-    ):
-        command = [*_command(built, program, peer), str(host.counter_files[0])]
-        command += [w.name for w in schedule.workloads if w.program == program]
-        workers[program, peer, process] = host.start(
-            f"{program} under {peer.name}", command, [next(cpus)]
+    workers = {
+        (peer, process): host.start(
+            f"{first.program} under {peer.name}",
+            command(built, first, peer, host.counter_files[0]),
+            [next(cpus)],
         )
-    # Nothing is timed while a program is still starting on the GPU.
+        # The guarantee is sized under adaptive, whichever peers are chosen.
+        for peer in dict.fromkeys([*schedule.peers, catalogue.ADAPTIVE])
+        for process in range(schedule.processes)
+    }
     for each in workers.values():
         each.wait_until_ready()
     return workers
 
 
+def _load(host: hosting.Host, workers: _Workers, name: str) -> None:
+    """All at once, since nothing is timed meanwhile."""
+    cpus = itertools.cycle(sorted(os.sched_getaffinity(0)))
+    for each in workers.values():
+        host.arrange(each.pid, catalogue.ALONE)
+        host.confine(each.pid, [next(cpus)])
+        each.send(name, 1e-6, 1e-6)
+    for each in workers.values():
+        each.receive()
+
+
+def _measure(
+    host: hosting.Host, workers: _Workers, name: str, schedule: Schedule
+) -> Iterator[tuple[cells.Key, cells.Cell]]:
+    """A peer's processes run its rounds in rotation."""
+    print(f"Measuring {name}", file=sys.stderr)
+    cell_s, warm_up_s = schedule.cell_s, _WARM_UP_PART * schedule.cell_s
+    job = workers[catalogue.ADAPTIVE, 0]
+    host.arrange(job.pid, catalogue.ALONE)
+    alone = job.ask(name, 2 * warm_up_s, cell_s)[:_FIGURES]
+    millicores = _guarantee_millicores(cells.Cell(0, *alone))
+    for number, scenario, peer in rounds.take_turns(
+        list(schedule.rounds),
+        schedule.peers,
+        lambda scenario, _: schedule.rounds[scenario] * schedule.processes,
+    ):
+        job = workers[peer, number % schedule.processes]
+        host.arrange(job.pid, scenario, millicores)
+        figures = job.ask(name, warm_up_s, cell_s)[:_FIGURES]
+        key = cells.Key(name, scenario.name, peer.name)
+        yield key, cells.Cell(millicores, *figures)
+
+
 def run(
     host: hosting.Host, built: pathlib.Path, schedule: Schedule
 ) -> Iterator[tuple[cells.Key, cells.Cell]]:
-    """A peer's processes run its rounds in rotation."""
-    workers = _start(host, built, schedule)
-    cell_s, warm_up_s = schedule.cell_s, _WARM_UP_PART * schedule.cell_s
-    for workload in schedule.workloads:
-        print(f"Measuring {workload.name}", file=sys.stderr)
-        job = workers[workload.program, catalogue.ADAPTIVE, 0]
-        host.arrange(job.pid, catalogue.ALONE)
-        alone = job.ask(workload.name, 2 * warm_up_s, 2 * cell_s)
-        millicores = _guarantee_millicores(cells.Cell(0, *alone))
-        for number, scenario, peer in rounds.take_turns(
-            list(schedule.rounds),
-            schedule.peers,
-            lambda scenario, _: schedule.rounds[scenario] * schedule.processes,
-        ):
-            job = workers[workload.program, peer, number % schedule.processes]
-            host.arrange(job.pid, scenario, millicores)
-            figures = job.ask(workload.name, warm_up_s, cell_s)
-            key = cells.Key(workload.name, scenario.name, peer.name)
-            yield key, cells.Cell(millicores, *figures)
+    """One program at a time, or their processes would not fit on the GPU."""
+    for program in dict.fromkeys(w.program for w in schedule.workloads):
+        workloads = [w for w in schedule.workloads if w.program == program]
+        workers = _start(host, built, schedule, workloads[0])
+        for workload in workloads:
+            _load(host, workers, workload.name)
+            yield from _measure(host, workers, workload.name, schedule)
+        for each in workers.values():
+            host.end(each.pid)

@@ -11,6 +11,7 @@ from benchmarks.harness import host
 
 _ALONE, _PLANNED = catalogue.ALONE, catalogue.PLANNED
 _SPIN, _ADAPTIVE = catalogue.SPIN, catalogue.ADAPTIVE
+_OURS = {_ADAPTIVE: "run", catalogue.IMAGE: "image"}
 
 #: The wait_us of a workload that waits inside the call that submits.
 _UNTIMED_WAIT_US = 0
@@ -60,8 +61,12 @@ def slowdown_percent(
 
 
 def assess(results: cells.Results) -> list[Target]:
-    def slower(workload: str, scenario: host.Scenario) -> float:
-        return slowdown_percent(results, [workload], scenario, _ADAPTIVE)
+    def slower(
+        workload: str,
+        scenario: host.Scenario,
+        peer: catalogue.Peer = _ADAPTIVE,
+    ) -> float:
+        return slowdown_percent(results, [workload], scenario, peer)
 
     def cpu_over_blocking(workload: str) -> float:
         ours = results.median(workload, _ALONE, _ADAPTIVE)
@@ -73,12 +78,13 @@ def assess(results: cells.Results) -> list[Target]:
         shared = results.median(workload, _PLANNED, _ADAPTIVE)
         return shared.neighbours_percent * alone.step_us / alone.wait_us
 
-    def worst_against_no_runtime(workload: str) -> float:
+    def worst_under_stock(workload: str, peer: catalogue.Peer) -> float:
         return 100 * max(
-            results.ratio(workload, scenario, _ADAPTIVE)
+            results.ratio(workload, scenario, peer)
             / results.ratio(workload, scenario, _SPIN)
             - 1
             for scenario in catalogue.SCENARIOS
+            if scenario.neighbours and not scenario.planned
         )
 
     everything = results.workloads
@@ -90,10 +96,21 @@ def assess(results: cells.Results) -> list[Target]:
         or results.median(w, _ALONE, _SPIN).wait_us == _UNTIMED_WAIT_US
     ]
     return [
-        Target(
-            "Alone: at most 2% slower than spinning (%)",
-            {w: slower(w, _ALONE) for w in everything},
-            lambda percent: percent <= 2,
+        *(
+            Target(
+                f"Alone, {how}: at most 2% slower than spinning (%)",
+                {w: slower(w, _ALONE, peer) for w in everything},
+                lambda percent: percent <= 2,
+            )
+            for peer, how in _OURS.items()
+        ),
+        *(
+            Target(
+                f"Stock Nova, {how}: at most 2% slower than spinning (%)",
+                {w: worst_under_stock(w, peer) for w in everything},
+                lambda percent: percent <= 2,
+            )
+            for peer, how in _OURS.items()
         ),
         Target(
             "Alone, waits of 200 µs or more: at most 5 points more CPU "
@@ -112,11 +129,5 @@ def assess(results: cells.Results) -> list[Target]:
             "of the time that the job's real work leaves (%)",
             {w: left_to_neighbours(w) for w in _waiting_for(results, 500)},
             lambda percent: percent >= 95,
-        ),
-        Target(
-            "At most 3% slower than without the runtime, in the worst of the "
-            "five scenarios (%)",
-            {w: worst_against_no_runtime(w) for w in everything},
-            lambda percent: percent <= 3,
         ),
     ]

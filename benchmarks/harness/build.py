@@ -20,8 +20,10 @@ def _run(*command: object) -> str:
 
 def _compiler(program: str) -> list[object]:
     nvcc = ["nvcc", "-O2", "-arch=native", "-ldl"]
-    if program == "neighbour":
-        return ["cc", "-O2", _JOBS / "neighbour.c"]
+    if program in ("neighbour", "restless"):
+        return ["cc", "-O2", _JOBS / f"{program}.c"]
+    if program == "blocking":
+        return ["cc", "-O2", "-shared", "-fPIC", _JOBS / "blocking.c"]
     if program == "loops":
         flags = ["-O2", "-D_GNU_SOURCE", "-I", _ROOT, "-I", _ROOT / _RUNTIME]
         parts = [_LOOPS / f"{n}.c" for n in ("computations", "locks", "times")]

@@ -13,10 +13,9 @@ import tempfile
 import time
 
 from benchmarks.harness import build
-from benchmarks.harness import worker
+from benchmarks.harness import cgroups
 from nova_gpu_sharing import planning
 from nova_gpu_sharing import specs
-from nova_gpu_sharing.virt.kernel import sched_attr
 
 #: The most that a scenario may have; kernels.cu reads as many counters.
 _NEIGHBOURS = 3
@@ -33,17 +32,6 @@ class Scenario:
 
 
 ALONE = Scenario("alone", 0)
-
-
-def _threads(group: pathlib.Path) -> list[int]:
-    return list(map(int, (group / "cgroup.threads").read_text().split()))
-
-
-def _empty(group: pathlib.Path) -> None:
-    """End what a tenant has started."""
-    (group / "cgroup.kill").write_text("1")
-    while _threads(group):
-        time.sleep(0.005)
 
 
 @contextlib.contextmanager
@@ -68,29 +56,22 @@ def prepare(
         yield pathlib.Path(directory)
 
 
-class Host(contextlib.ExitStack):
-    """Leaving it ends its processes and removes its cgroups.
-
-    Each tenant has a vCPU for each of the host's CPUs, and is known by the id
-    of its first process.
-    """
+class Host(cgroups.Tree):
+    """Each tenant has a vCPU for each of the host's CPUs."""
 
     def __init__(
         self, cpus: Sequence[int], parent: pathlib.Path, built: pathlib.Path
     ) -> None:
-        super().__init__()
+        super().__init__(parent)
         self.cpus = cpus
         #: For each CPU, the time that each neighbour has run there.
         self.counter_files = [
             built / f"counters-{i}" for i in range(len(cpus))
         ]
-        self._root = parent / f"hybrid-sync-benchmark-{os.getpid()}"
         self._program = built / "neighbour"
         self._neighbours: list[int] = []
 
     def open(self) -> None:
-        self._make_group(self._root)
-        (self._root / "cgroup.subtree_control").write_text("+cpu")
         for file in self.counter_files:
             file.write_bytes(bytes(8 * _NEIGHBOURS))
         for index in range(_NEIGHBOURS):
@@ -105,30 +86,6 @@ class Host(contextlib.ExitStack):
                 time.sleep(0.005)
         for pid in self._neighbours:
             self.freeze(pid, True)
-
-    def start(
-        self, name: str, command: list[str], cpus: Sequence[int]
-    ) -> worker.Worker:
-        """Start a tenant, which sees those CPUs as a guest sees its vCPUs."""
-        # It waits for a line, so that its children are born in its group.
-        gate = ["sh", "-c", 'read line && exec "$@"', "-"]
-        taskset = ["taskset", "-c", ",".join(map(str, cpus))]
-        tenant = worker.Worker(self, name, [*gate, *taskset, *command])
-        group = self.group(tenant.pid)
-        self._make_group(group)
-        self.callback(_empty, group)
-        (group / "cgroup.procs").write_text(str(tenant.pid))
-        tenant.send()
-        return tenant
-
-    def group(self, pid: int) -> pathlib.Path:
-        return self._root / str(pid)
-
-    def threads(self, pid: int) -> list[int]:
-        return _threads(self.group(pid))
-
-    def freeze(self, pid: int, frozen: bool) -> None:
-        (self.group(pid) / "cgroup.freeze").write_text(str(int(frozen)))
 
     def arrange(
         self, pid: int, scenario: Scenario, millicores: int = 0
@@ -154,26 +111,7 @@ class Host(contextlib.ExitStack):
         for tenant, tuning in tunings.items():
             if scenario.equal_quotas:
                 tuning = dataclasses.replace(tuning, domain_quota=equal)
-            self._apply(int(tenant), tuning)
-        for tid in self.threads(pid):
-            with contextlib.suppress(ProcessLookupError):
-                os.sched_setaffinity(tid, self.cpus)
+            self.apply(int(tenant), tuning)
+        self.confine(pid, self.cpus)
         for other in self._neighbours:
             self.freeze(other, other not in busy)
-
-    def _apply(self, pid: int, tuning: planning.Tuning) -> None:
-        group, quota = self.group(pid), tuning.domain_quota
-        (group / "cpu.weight").write_text(str(tuning.weight))
-        # The kernel refuses a quota below the burst.
-        (group / "cpu.max.burst").write_text("0")
-        (group / "cpu.max").write_text(
-            f"{quota.quota_us} {quota.period_us}" if quota else "max"
-        )
-        (group / "cpu.max.burst").write_text(str(tuning.burst_us))
-        for tid in self.threads(pid):
-            with contextlib.suppress(ProcessLookupError):
-                sched_attr.set_slice_ns(tid, tuning.slice_ns or 0)
-
-    def _make_group(self, group: pathlib.Path) -> None:
-        group.mkdir()
-        self.callback(group.rmdir)

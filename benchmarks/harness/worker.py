@@ -27,6 +27,11 @@ class Worker:
         stack.callback(self._process.kill)
         self.pid = self._process.pid
 
+    def fileno(self) -> int:
+        """Its output, for a job that reports without being asked."""
+        assert self._process.stdout
+        return self._process.stdout.fileno()
+
     def _read(self, timeout_s: float) -> str:
         assert self._process.stdout
         if not select.select([self._process.stdout], [], [], timeout_s)[0]:

@@ -27,3 +27,15 @@ def cupy_solver(_: int) -> job.Job:
         return grid[1].max()
 
     return job.Job(sweep, float)
+
+
+def cupy_power(_: int) -> job.Job:
+    """Power iteration, which fetches a norm in each step."""
+    a = cupy.random.rand(12000, 12000, dtype=cupy.float32)
+    vector = cupy.ones(12000, cupy.float32)
+
+    def step() -> None:
+        product = a @ vector
+        cupy.divide(product, float(cupy.linalg.norm(product)), out=vector)
+
+    return job.Job(step)

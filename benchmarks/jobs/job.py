@@ -5,8 +5,8 @@ from collections.abc import Callable
 import dataclasses
 from typing import Any
 
-#: The driver's CU_CTX_SCHED_* flags. With none, 0, it spins.
-YIELD_FLAG, BLOCKING_FLAG = 2, 4
+#: The driver's CU_CTX_SCHED_BLOCKING_SYNC. With no flag, 0, it spins.
+BLOCKING_FLAG = 4
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,6 +9,7 @@
  *   steady    the same time in every step
  *   varying   anything from half to one and a half times N, with no clue given
  *   drifting  up from half to one and a half times N, and down, in 64 steps
+ *   mixed     N, but a tenth of that in one step of twenty
  *   sizes     a quarter, a half, once and 2.25 times N, shuffled, with grids to match
  *   event     waits for an event
  *   device    waits for the device
@@ -43,7 +44,7 @@ static int64_t neighbours_ns()
 	return counters[0] + counters[1] + counters[2];
 }
 
-// Multiples of N whose mean is 1, so that every cell does the same work a step.
+// Multiples of N whose mean is fixed, so that every cell does the same work a step.
 static std::vector<double> next_cycle(const std::string &way)
 {
 	std::vector<double> cycle;
@@ -55,6 +56,9 @@ static std::vector<double> next_cycle(const std::string &way)
 	} else if (way == "drifting") {
 		for (int i = 0; i < 64; i++)
 			cycle.push_back(0.5 + std::min(i, 64 - i) / 32.0);
+	} else if (way == "mixed") {
+		cycle.assign(20, 1);
+		cycle[generator() % 20] = 0.1;
 	} else if (way == "sizes") {
 		cycle = {0.25, 0.5, 1, 2.25};
 		std::shuffle(cycle.begin(), cycle.end(), generator);

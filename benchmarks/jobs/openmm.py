@@ -17,7 +17,7 @@ def openmm_water(context_flag: int) -> job.Job:
         box.topology, nonbondedMethod=app.PME, constraints=app.HBonds
     )
     integrator = openmm.LangevinMiddleIntegrator(300, 1, 0.001)
-    # OpenMM makes its own context, which can spin or block, but not yield.
+    # OpenMM makes its own context.
     blocks = context_flag == job.BLOCKING_FLAG
     context = openmm.Context(
         system,

@@ -64,6 +64,12 @@ def infer_graph(_: int) -> job.Job:
     return job.Job(_graphed(_inference()), torch.Tensor.cpu)
 
 
+def infer_small(_: int) -> job.Job:
+    model = torchvision.models.resnet18().eval().requires_grad_(False)
+    image = torch.randn(1, 3, 224, 224)
+    return job.Job(_graphed(lambda: model(image).argmax(1)), torch.Tensor.cpu)
+
+
 def _training() -> Callable[[], torch.Tensor]:
     model, images = _resnet(32)
     labels = torch.randint(1000, (32,))

@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: Apache-2.0
 """Holds one program's workloads, and times one on each request.
 
-Usage: time_steps PROGRAM CONTEXT_FLAG COUNTER_FILE WORKLOAD...
+Usage: time_steps PROGRAM CONTEXT_FLAG COUNTER_FILE WORKLOAD
 
 It prints "ready", then answers each line "WORKLOAD WARM_UP_S LENGTH_S" with
 the mean step, its 99th percentile and the mean wait in microseconds, then its
-own CPU use and the neighbours' in percent. kernels.cu does the same.
+own CPU use and the neighbours' in percent, and the 99.9th percentile.
+kernels.cu does the same, but for the last.
+
+It holds one workload at a time, so that many processes fit on the GPU.
 """
 
 import ctypes
@@ -50,13 +53,15 @@ def _measure(
         last_ns = now_ns
     cpu_ns = time.process_time_ns() - cpu_ns
     neighbours_ns = read_neighbours_ns(counters) - neighbours_ns
+    steps_ns.sort()
     wall_ns, count = last_ns - start_ns, len(steps_ns)
     return (
         wall_ns / count / 1e3,
-        sorted(steps_ns)[count * 99 // 100] / 1e3,
+        steps_ns[count * 99 // 100] / 1e3,
         wait_ns / count / 1e3,
         100 * cpu_ns / wall_ns,
         100 * neighbours_ns / wall_ns,
+        steps_ns[count * 999 // 1000] / 1e3,
     )
 
 
@@ -73,21 +78,34 @@ def load(program: str, name: str, flag: int) -> job.Job:
     return made
 
 
-def main(program: str, flag: str, counter_file: str, *names: str) -> None:
+def _prepare(
+    program: str, name: str, flag: int, counters: pathlib.Path
+) -> job.Job:
+    gc.unfreeze()
+    gc.collect()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()
+    _set_context_flag(flag)
+    work = load(program, name, flag)
+    _measure(work, 1e-6, counters)
+    # A framework may have put its own flags in place.
+    _set_context_flag(flag)
+    gc.freeze()
+    return work
+
+
+def main(program: str, flag: str, counter_file: str, first: str) -> None:
     answers = claim_stdout()
     counters = pathlib.Path(counter_file)
-    _set_context_flag(int(flag))
-    jobs = {name: load(program, name, int(flag)) for name in names}
-    for work in jobs.values():
-        _measure(work, 1e-6, counters)
-    # A framework may have put its own flags in place.
-    _set_context_flag(int(flag))
-    gc.freeze()
+    held = {first: _prepare(program, first, int(flag), counters)}
     print("ready", file=answers)
     for line in sys.stdin:
         name, warm_up_s, length_s = line.split()
-        _measure(jobs[name], float(warm_up_s), counters)
-        measured = _measure(jobs[name], float(length_s), counters)
+        if name not in held:
+            held.clear()
+            held[name] = _prepare(program, name, int(flag), counters)
+        _measure(held[name], float(warm_up_s), counters)
+        measured = _measure(held[name], float(length_s), counters)
         print(*measured, file=answers)
 
 

@@ -47,7 +47,10 @@ def _parse() -> argparse.Namespace:
 
 
 def _measure_on(
-    host: hosting.Host, built: pathlib.Path, args: argparse.Namespace
+    host: hosting.Host,
+    built: pathlib.Path,
+    args: argparse.Namespace,
+    program: str,
 ) -> _Rows:
     def count(neighbours: int, peer: catalogue.Peer) -> int:
         is_judged = peer.is_judged(neighbours)
@@ -56,36 +59,43 @@ def _measure_on(
     threads = len(host.cpus)
     # Cells beside the same neighbours follow each other, and stock and planned
     # hosts get separate processes, since the runtime adapts to its host.
+    # So does each round, since processes differ by chance.
     plan = [
-        (workload, neighbours, peer)
+        (workload, neighbours, peer, number)
         for workload in args.workloads
         for neighbours in args.neighbours
-        for *_, peer in rounds.take_turns([neighbours], args.peers, count)
-        if threads in workload.threads and peer.suits(workload, neighbours)
+        for number, _, peer in rounds.take_turns(
+            [neighbours], args.peers, count
+        )
+        if workload.program == program
+        and threads in workload.threads
+        and peer.suits(workload, neighbours)
     ]
     keys = {
-        (w, peer): (
+        (w, peer, number): (
             bool(peer.guest.policy) and peer.planned,
+            number,
             tuple(tenant.command(host, built, w, peer.guest)),
         )
-        for w, peer in dict.fromkeys((w, peer) for w, _, peer in plan)
+        for w, peer, number in dict.fromkeys((w, p, n) for w, _, p, n in plan)
     }
     tenants = {
-        key: tenant.Tenant(host, list(key[1]))
+        key: tenant.Tenant(host, list(key[-1]))
         for key in dict.fromkeys(keys.values())
     }
     for each in tenants.values():
         each.wait_until_ready()
-    print(f"Measuring {threads} threads", file=sys.stderr)
-    for workload, neighbours, peer in plan:
+    for workload, neighbours, peer, number in plan:
         is_judged = peer.is_judged(neighbours)
         length_s = args.cell_seconds if is_judged else args.other_seconds
         yield (
             cells.Key(workload.name, threads, neighbours, peer.name),
-            tenants[keys[workload, peer]].measure(
+            tenants[keys[workload, peer, number]].measure(
                 workload, peer, neighbours, length_s
             ),
         )
+    for each in tenants.values():
+        each.end()
 
 
 def _measure(built: pathlib.Path, args: argparse.Namespace) -> _Rows:
@@ -93,7 +103,9 @@ def _measure(built: pathlib.Path, args: argparse.Namespace) -> _Rows:
         cpus = sorted(os.sched_getaffinity(0))[-threads:]
         with hosting.Host(cpus, args.cgroup, built) as host:
             host.open()
-            yield from _measure_on(host, built, args)
+            print(f"Measuring {threads} threads", file=sys.stderr)
+            for program in dict.fromkeys(w.program for w in args.workloads):
+                yield from _measure_on(host, built, args, program)
 
 
 def main() -> None:

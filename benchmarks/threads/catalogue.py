@@ -48,7 +48,7 @@ class Guest:
     policy: str | None = None
     #: The value of HYBRID_SYNC_THREADS.
     threads: str = "off"
-    #: With the variables that the image sets at boot.
+    #: With the variables of ``pools = sleep``.
     booted: bool = False
     variables: tuple[str, ...] = ()
 
@@ -67,6 +67,8 @@ class Peer:
         """Whether to measure it: not if it would repeat another peer."""
         if self.guest == _PASSIVE and not workload.uses_openmp:
             return False
+        if self == POOLS and workload.library in (None, "Open MPI"):
+            return False
         # Without a guest's kernel, a floating thread would see the neighbours.
         if self.floats:
             return not neighbours and workload.program != PYTHON
@@ -74,7 +76,9 @@ class Peer:
 
     def is_judged(self, neighbours: int) -> bool:
         """Whether a target rests on the cell."""
-        return self in (IMAGE, RUN) or (self == DEFAULT and neighbours < 3)
+        if self == IMAGE:
+            return not neighbours
+        return self == RUN or (self == DEFAULT and neighbours < 3)
 
     def scenario(self, neighbours: int) -> host.Scenario:
         return host.Scenario(
@@ -83,13 +87,13 @@ class Peer:
 
 
 _PASSIVE = Guest(variables=("OMP_WAIT_POLICY=passive",))
-_IMAGE = Guest(policy="adaptive", booted=True)
 _RUN = Guest(policy="adaptive", threads="all")
 
 DEFAULT = Peer("default", Guest())
 QUOTAS = Peer("quotas", Guest(), equal_quotas=True)
 BOOST = Peer("boost", Guest(), planned=True)
-IMAGE = Peer("image", _IMAGE, planned=True)
+IMAGE = Peer("image", Guest(policy="adaptive"), planned=True)
+POOLS = Peer("pools", Guest(policy="adaptive", booted=True), planned=True)
 RUN = Peer("run", _RUN, planned=True)
 RUN_STOCK = Peer("run-stock", _RUN)
 PINNED = (
@@ -101,6 +105,7 @@ PINNED = (
     Peer("passive", _PASSIVE),
     RUN_STOCK,
     IMAGE,
+    POOLS,
     Peer("known", Guest(policy="adaptive", threads="known"), planned=True),
     RUN,
 )

@@ -28,7 +28,7 @@ _WARM_UP_S, _LEARNING_S = 0.02, 0.3
 
 
 def _boot_variables(run: list[str]) -> list[str]:
-    """Those of ``run`` that need no preloading, which boot sets too."""
+    """Those of ``run`` that ``pools = sleep`` sets too."""
     lines = subprocess.check_output([*run, "env"], text=True).splitlines()
     return [line for line in lines if line.startswith(("OMP_", "OPENBLAS_"))]
 
@@ -80,6 +80,9 @@ class Tenant:
         self._worker.wait_until_ready()
         self._host.freeze(self._pid, True)
 
+    def end(self) -> None:
+        self._host.end(self._pid)
+
     def _find_threads(self) -> None:
         """Those that do the work are the busiest, one for each CPU."""
         self._run(0)
@@ -93,17 +96,11 @@ class Tenant:
 
     def _totals(self) -> tuple[float, ...]:
         """Wall time, the job's CPU time, the neighbours', and throttling."""
-        text = (self._host.group(self._pid) / "cpu.stat").read_text()
-        group = dict(map(str.split, text.splitlines()))
+        used_s, throttled_s = self._host.times_s(self._pid)
         neighbours_ns = sum(
             map(time_steps.read_neighbours_ns, self._host.counter_files)
         )
-        return (
-            time.monotonic(),
-            int(group["usage_usec"]) / 1e6,
-            neighbours_ns / 1e9,
-            int(group.get("throttled_usec", 0)) / 1e6,
-        )
+        return time.monotonic(), used_s, neighbours_ns / 1e9, throttled_s
 
     def _place(
         self, workload: str, peer: catalogue.Peer, neighbours: int

@@ -12,16 +12,17 @@ from benchmarks.gpu import cells as gpu_cells
 from benchmarks.gpu import report as gpu_report
 from benchmarks.harness import results
 from benchmarks.threads import report as threads_report
+from benchmarks.whole_host import report as whole_host_report
 
 REFERENCE = pathlib.Path(__file__).parents[3] / "doc/source/reference"
 
 
 def tables(directory: pathlib.Path) -> dict[str, bytes]:
-    """All but the two files that are measured and not worked out."""
+    """All but the files that are measured and not worked out."""
     return {
         path.name: path.read_bytes()
         for path in directory.glob("*.csv")
-        if path.stem not in ("cells", "loops")
+        if path.stem not in ("cells", "loops", "tail")
     }
 
 
@@ -40,6 +41,12 @@ class PublishedTest(testtools.TestCase):
         published = REFERENCE / "threads-benchmarks"
         shutil.copy(published / "cells.csv", self.out)
         threads_report.write(self.out)
+        self.assertEqual(tables(published), tables(self.out))
+
+    def test_whole_host_table(self):
+        published = REFERENCE / "whole-host-benchmarks"
+        shutil.copy(published / "cells.csv", self.out)
+        whole_host_report.write(self.out)
         self.assertEqual(tables(published), tables(self.out))
 
     def test_fair_columns(self):

@@ -270,6 +270,26 @@ TEST(a_job_that_is_alone_on_its_gpu_adds_no_event)
 	end_process(elsewhere);
 }
 
+TEST(turns_are_taken_at_the_gpu_of_the_stream)
+{
+	CUcontext second, current;
+	CUstream far;
+
+	start();
+
+	const pid_t near = start_busy(1, "1", HS_MS, 1);
+
+	start_job("far", "2", "none");
+	OK(cuda.cuCtxGetCurrent(&current) || cuda.cuCtxCreate_v2(&second, 0, 1));
+	OK(cuda.cuStreamCreate(&far, 0) || cuda.cuCtxSetCurrent(current));
+	for (int i = 0; i < 20; i++)
+		OK(client_launch(&cuda, far, HS_MS) || cuda.cuStreamSynchronize(far));
+	CHECK_EQUAL(counters().live_events, 1);
+	OK(cuda.cuCtxGetCurrent(&second));
+	CHECK(second == current);
+	end_process(near);
+}
+
 TEST(a_job_that_waits_sleeps)
 {
 	start();

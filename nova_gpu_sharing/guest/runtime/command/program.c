@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/launcher.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "command/files.h"
@@ -34,7 +35,9 @@ static bool name_job(void)
 {
 	const char *job = getenv(HS_JOB_VARIABLE);
 	/* With the time, since process ids come round again. */
-	const struct hs_path name = hs_path("@%d-%" PRIx64, getpid(), hs_clock_ns(CLOCK_REALTIME));
+	const struct hs_path own = hs_path("@%d-%" PRIx64, getpid(), hs_clock_ns(CLOCK_REALTIME));
+	const uint64_t launch = hs_launch_id();
+	const struct hs_path name = launch ? hs_path("@%" PRIx64, launch) : own;
 
 	return (job && *job) || !setenv(HS_JOB_VARIABLE, name.text, 1);
 }

@@ -41,6 +41,19 @@ static bool push(CUcontext context)
 	       !hs_driver.cuCtxPushCurrent_v2(context);
 }
 
+bool hs_enter_context_of(CUstream stream)
+{
+	const CUcontext context = hs_stream_context(stream);
+
+	return context != hs_current_context() && push(context);
+}
+
+void hs_leave_context(bool was_changed)
+{
+	if (was_changed)
+		hs_driver.cuCtxPopCurrent_v2(&(CUcontext){NULL});
+}
+
 CUevent hs_event_create_in(CUcontext context, unsigned int flags)
 {
 	const bool is_current = context == hs_current_context();
@@ -51,7 +64,6 @@ CUevent hs_event_create_in(CUcontext context, unsigned int flags)
 
 	const CUresult result = hs_driver.cuEventCreate(&event, flags);
 
-	if (!is_current)
-		hs_driver.cuCtxPopCurrent_v2(&context);
+	hs_leave_context(!is_current);
 	return result == CUDA_SUCCESS ? event : NULL;
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/launcher.h"
 #include "fair/shared/notice.h"
 
 /* How often a process with no weight looks for a job that has one. */
@@ -62,13 +63,13 @@ void hs_share_start(void)
 	HS_WEIGHT_NOTICE("it needs a driver for CUDA 12 or later");
 }
 
-/* Unless it was given a name, a job is a container, or else a process group, as in the shell. */
+/* Unless it was given a name, a job is a container, a launcher's ranks or a process group. */
 static uint64_t unnamed_job(void)
 {
-	const uint64_t container = hs_process_container();
+	const uint64_t several = hs_process_container() ?: hs_launch_id();
 
-	if (container)
-		return container;
+	if (several)
+		return several;
 	if (hs_process_self().pid_namespace)
 		return (uint64_t)getpgrp();
 	HS_SHARE_NOTICE("without /proc, each process is a job; mount it, or set " HS_JOB_VARIABLE);
@@ -184,11 +185,16 @@ bool hs_gpu_is_contended(const struct hs_gpu *gpu)
 	       hs_free_for(gpu->member.registration->job, gpu->member.registration->weight);
 }
 
+bool hs_takes_turns(void)
+{
+	return takes_turns || finds_a_weight();
+}
+
 struct hs_gpu *hs_gpu_contended(void)
 {
 	CUcontext context;
 
-	if ((!takes_turns && !finds_a_weight()) || hs_driver.cuCtxGetCurrent(&context))
+	if (!hs_takes_turns() || hs_driver.cuCtxGetCurrent(&context))
 		return NULL;
 
 	struct hs_gpu *gpu = current.gpu;

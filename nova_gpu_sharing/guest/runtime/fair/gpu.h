@@ -39,6 +39,8 @@ CUdevice hs_current_device(void);
 /* NULL if there is no such device. */
 struct hs_gpu *hs_gpu_of(CUdevice device);
 
+/* Whether the process may have to, at any GPU. */
+bool hs_takes_turns(void);
 /* The current context's GPU, if the process has to take turns at it just now. */
 struct hs_gpu *hs_gpu_contended(void);
 bool hs_gpu_is_contended(const struct hs_gpu *gpu);

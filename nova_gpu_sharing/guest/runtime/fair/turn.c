@@ -5,6 +5,7 @@
 
 #include "base/sleep.h"
 #include "cuda/capture.h"
+#include "cuda/context.h"
 #include "fair/gpu.h"
 #include "fair/shared/notice.h"
 
@@ -252,11 +253,10 @@ static void wait_as_needed(struct hold *hold)
 	}
 }
 
-int64_t hs_turn_before_launch(struct hs_turn *turn, CUstream stream, uint64_t what, uint64_t size)
+static int64_t take_turn(struct hs_turn *turn, CUstream stream, uint64_t what, uint64_t size)
 {
 	struct hs_gpu *gpu = hs_gpu_contended();
 
-	turn->sample = NULL;
 	if (!gpu || (hs_capture_is_open() && hs_stream_is_capturing(stream)))
 		return 0;
 
@@ -300,6 +300,20 @@ int64_t hs_turn_before_launch(struct hs_turn *turn, CUstream stream, uint64_t wh
 	return hold.paused_ns;
 }
 
+/* The stream may be another GPU's than the current context. */
+int64_t hs_turn_before_launch(struct hs_turn *turn, CUstream stream, uint64_t what, uint64_t size)
+{
+	turn->sample = NULL;
+	if (!hs_takes_turns())
+		return 0;
+
+	const bool is_changed = hs_enter_context_of(stream);
+	const int64_t paused_ns = take_turn(turn, stream, what, size);
+
+	hs_leave_context(is_changed);
+	return paused_ns;
+}
+
 void hs_turn_after_launch(struct hs_turn *turn, CUstream stream, CUresult result)
 {
 	if (!turn->sample)
@@ -321,9 +335,19 @@ static void tell_and_unlock(struct hs_gpu *gpu, int64_t now_ns)
 	pthread_mutex_unlock(&gpu->lock);
 }
 
-void hs_turn_before_wait(struct hs_turn *turn)
+static struct hs_gpu *contended_for(struct hs_target target)
 {
-	struct hs_gpu *gpu = turn->gpu = hs_gpu_contended();
+	const bool is_changed =
+		target.kind == HS_STREAM && hs_takes_turns() && hs_enter_context_of(target.handle);
+	struct hs_gpu *gpu = hs_gpu_contended();
+
+	hs_leave_context(is_changed);
+	return gpu;
+}
+
+void hs_turn_before_wait(struct hs_turn *turn, struct hs_target target)
+{
+	struct hs_gpu *gpu = turn->gpu = contended_for(target);
 
 	if (!gpu)
 		return;
@@ -369,7 +393,7 @@ void hs_turn_after_wait(struct hs_turn *turn, const struct hs_target *ended, siz
 
 void hs_turn_recorded(CUevent event, CUstream stream)
 {
-	struct hs_gpu *gpu = hs_gpu_contended();
+	struct hs_gpu *gpu = contended_for((struct hs_target){HS_STREAM, stream});
 
 	if (!gpu)
 		return;
@@ -381,7 +405,7 @@ void hs_turn_recorded(CUevent event, CUstream stream)
 
 void hs_turn_queried(struct hs_target target, CUresult result)
 {
-	struct hs_gpu *gpu = hs_gpu_contended();
+	struct hs_gpu *gpu = contended_for(target);
 
 	if (!gpu)
 		return;

@@ -18,7 +18,7 @@ int64_t hs_turn_before_launch(struct hs_turn *turn, CUstream stream, uint64_t wh
 void hs_turn_after_launch(struct hs_turn *turn, CUstream stream, CUresult result);
 
 /* Around a call that may wait. `ended` is the work that has ended for sure, or NULL. */
-void hs_turn_before_wait(struct hs_turn *turn);
+void hs_turn_before_wait(struct hs_turn *turn, struct hs_target target);
 void hs_turn_after_wait(struct hs_turn *turn, const struct hs_target *ended, size_t copied_bytes);
 
 void hs_turn_recorded(CUevent event, CUstream stream);

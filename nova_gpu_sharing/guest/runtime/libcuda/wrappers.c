@@ -102,7 +102,7 @@ static enum hs_activity activity_of(struct hs_target target)
 	struct hs_wait wait;                                                   \
 	if (hs_recording)                                                      \
 		hs_step_wait_begin(activity_of(target), &target);              \
-	hs_turn_before_wait(&turn);                                            \
+	hs_turn_before_wait(&turn, target);                                    \
 	hs_wait_before(&wait, target, HS_NEVER);                               \
 	result = wait.answered ? wait.result : call;                           \
 	hs_wait_after(&wait);                                                  \
@@ -120,13 +120,14 @@ static enum hs_activity activity_of(struct hs_target target)
 	hs_turn_queried(target, result); \
 	hs_query_after(target, result)
 
-#define MAY_WAIT(call, target, bytes, variant)                                                 \
-	struct hs_turn turn;                                                                   \
-	hs_turn_before_wait(&turn);                                                            \
-	struct hs_implicit implicit;                                                           \
-	hs_implicit_before(&implicit, target, hs_hash(hs_hash(0, THIS_CALL), variant), bytes); \
-	result = call;                                                                         \
-	hs_implicit_after(&implicit, result);                                                  \
+#define MAY_WAIT(call, target, bytes, variant)                                                  \
+	const struct hs_target awaited = target;                                                \
+	struct hs_turn turn;                                                                    \
+	hs_turn_before_wait(&turn, awaited);                                                    \
+	struct hs_implicit implicit;                                                            \
+	hs_implicit_before(&implicit, awaited, hs_hash(hs_hash(0, THIS_CALL), variant), bytes); \
+	result = call;                                                                          \
+	hs_implicit_after(&implicit, result);                                                   \
 	hs_turn_after_wait(&turn, NULL, bytes)
 
 /* A copy to or from the host has an engine of its own, and needs no turn. */

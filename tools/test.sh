@@ -11,8 +11,12 @@ tools/bootstrap.sh lab test
 (($# == 0)) || exec .venv/bin/tox run "$@"
 
 # Each install takes a minute of one CPU.
-.venv/bin/tox run-parallel -e quick,lab-kvm --notest --parallel-no-spinner
+.venv/bin/tox run-parallel -e quick,lab,lab-kvm --notest --parallel 3 \
+    --parallel-no-spinner
+# These and the linters, with which "quick" begins, each keep only one CPU busy.
+PYTHON=.venv/bin/python tools/test-runtime.sh signatures fuzz &
 .venv/bin/tox run -e quick
+wait $!
 as_root=(.venv/bin/tox)
 options=()
 if ((EUID != 0)); then

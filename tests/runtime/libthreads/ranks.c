@@ -7,12 +7,14 @@
 
 enum { ROUNDS = 50 };
 
+/* With an argument, any thread may call MPI. */
 int main(int argc, char **argv)
 {
 	struct rusage before, after;
 	int rank, total = 0;
 
-	MPI_Init(&argc, &argv);
+	MPI_Init_thread(NULL, NULL, argc > 1 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &(int){0});
+	(void)argv;
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	MPI_Barrier(MPI_COMM_WORLD);
 	getrusage(RUSAGE_THREAD, &before);

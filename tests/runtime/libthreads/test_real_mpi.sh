@@ -6,6 +6,7 @@
 . "$(dirname "$0")/../shell.sh"
 
 export mpi=${mpi:-$2}
+[[ $mpi != mpich || ! ${OLD_GLIBC-} ]] || skip 'glibc 2.35'
 need "mpicc.$mpi" "mpirun.$mpi" ip
 enter_namespace "$0" "$2"
 ip link set lo up
@@ -28,3 +29,4 @@ for _ in {1..20}; do
     [[ $result == *'2550 spins' ]] || break
 done
 expect 0 '*2550 sleeps' echo "$result"
+[[ $mpi != mpich ]] || expect 0 '*2550 spins' "$hybrid_sync" run "${mpirun[@]}" multiple

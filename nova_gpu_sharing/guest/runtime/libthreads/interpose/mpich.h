@@ -6,5 +6,10 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
+/* It calls UCX under a lock, so a thread may sleep there only if no other can want that. */
+bool hs_mpich_has_one_thread(void);
+
 /* A thread has been sampled here. Safe in a signal handler. */
 void hs_mpich_note_sample(const void *address);

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "libthreads/interpose/kernel.h"
 #include "libthreads/interpose/libraries.h"
+#include "libthreads/interpose/mpich.h"
 #include "libthreads/interpose/thread_stack.h"
 #include "libthreads/interpose/wait.h"
 
@@ -28,6 +29,7 @@ struct registers {
 	const void *caller;
 };
 
+/* The place of %rdi among the scratch registers. */
 enum { FIRST_ARGUMENT = 5 };
 
 unsigned int (*_Atomic hs_ucx_own_progress)(void *worker);
@@ -38,7 +40,7 @@ static HS_THREAD_LOCAL struct {
 	const void *caller;
 	bool is_mpi;
 	bool is_python;
-	bool calls_ucx;
+	bool waits_in_ucx;
 	const void *mpich_caller;
 	int64_t mean_turn_ns;
 	/* The last yield was slow, so another thread ran. */
@@ -72,8 +74,7 @@ static void note_caller(const void *caller)
 /* The caller's registers and its nearest frames, which a loop that gets anywhere changes. */
 static uint64_t hash_state(const struct registers *saved)
 {
-	/* MPI leaves counts of its turns in the scratch registers, and Python its clock readings.
-	 */
+	/* MPI leaves counts of its turns in the scratch registers, and Python clock readings. */
 	const bool is_litter = own.is_mpi || own.is_python || !knows_callers;
 	const uintptr_t start = (uintptr_t)(is_litter ? saved->kept : saved->scratch);
 	const uintptr_t own_top = hs_thread_stack_top(start);
@@ -134,7 +135,7 @@ __attribute__((used)) static int yield(const struct registers *saved)
 	if (!atomic_load_explicit(&is_enabled, memory_order_relaxed))
 		return (int)HS_KERNEL(SYS_sched_yield);
 	/* Some builds of MPICH also yield at every turn, idle or not. */
-	if (own.calls_ucx &&
+	if (own.waits_in_ucx &&
 	    (saved->caller == own.mpich_caller || hs_is_in_library(saved->caller, HS_MPICH))) {
 		own.mpich_caller = saved->caller;
 		return 0;
@@ -147,8 +148,8 @@ __attribute__((used)) static unsigned int progress(const struct registers *saved
 {
 	const unsigned int events = hs_ucx_own_progress((void *)saved->scratch[FIRST_ARGUMENT]);
 
-	own.calls_ucx = true;
-	if (events)
+	own.waits_in_ucx = hs_mpich_has_one_thread();
+	if (events || !own.waits_in_ucx)
 		own.state = 0;
 	else if (atomic_load_explicit(&is_enabled, memory_order_relaxed))
 		turn(saved, true);

@@ -337,8 +337,10 @@ static void tell_and_unlock(struct hs_gpu *gpu, int64_t now_ns)
 
 static struct hs_gpu *contended_for(struct hs_target target)
 {
-	const bool is_changed =
-		target.kind == HS_STREAM && hs_takes_turns() && hs_enter_context_of(target.handle);
+	if (!hs_takes_turns())
+		return NULL;
+
+	const bool is_changed = target.kind == HS_STREAM && hs_enter_context_of(target.handle);
 	struct hs_gpu *gpu = hs_gpu_contended();
 
 	hs_leave_context(is_changed);

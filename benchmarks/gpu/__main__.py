@@ -31,7 +31,7 @@ def _parse() -> argparse.Namespace:
     add("--other-rounds", type=int, default=1, help="beside neighbours")
     add("--cell-seconds", type=float, default=0.07)
     add("--cpu", type=int, default=max(os.sched_getaffinity(0)))
-    add("--cgroup", type=pathlib.Path, default="/sys/fs/cgroup")
+    options.add_cgroup(parser)
     args = parser.parse_args()
     if args.processes < 1:
         parser.error(f"--processes: give 1 or more, not {args.processes}")

@@ -1,10 +1,17 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Command-line options that choose from a benchmark's catalogue."""
+"""Command-line options that the benchmarks share."""
 
 import argparse
 from collections.abc import Sequence
 import fnmatch
+import pathlib
 from typing import Any
+
+
+def add_cgroup(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--cgroup", type=pathlib.Path, default="/sys/fs/cgroup"
+    )
 
 
 def add_choice(

@@ -159,9 +159,7 @@ def main() -> None:
     )
     options.add_choice(parser, "--cases", CASES)
     parser.add_argument("--seconds", type=float, default=1.5, help="of a cell")
-    parser.add_argument(
-        "--cgroup", type=pathlib.Path, default="/sys/fs/cgroup"
-    )
+    options.add_cgroup(parser)
     args = parser.parse_args()
     with (
         hosting.prepare(args.cgroup, ["restless"]) as built,

@@ -39,7 +39,7 @@ def _parse() -> argparse.Namespace:
         "--cell-seconds", type=float, default=1, help="for cells with a target"
     )
     add("--other-seconds", type=float, default=0.3, help="for the rest")
-    add("--cgroup", type=pathlib.Path, default="/sys/fs/cgroup")
+    options.add_cgroup(parser)
     args = parser.parse_args()
     if max(args.threads) > (cpus := len(os.sched_getaffinity(0))):
         parser.error(f"--threads: there are only {cpus} CPUs; ask for fewer")

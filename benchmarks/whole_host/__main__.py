@@ -141,7 +141,7 @@ def main() -> None:
     options.add_choice(parser, "--peers", peers.PEERS)
     add("--rounds", type=int, default=1, help="for each process")
     add("--seconds", type=float, default=2, help="of a cell")
-    add("--cgroup", type=pathlib.Path, default="/sys/fs/cgroup")
+    options.add_cgroup(parser)
     args = parser.parse_args()
     with (
         hosting.prepare(args.cgroup, ["blocking", "restless"]) as built,

@@ -114,7 +114,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
 	if (!event || event->context != sim_stream(stream)->context)
 		return SIM_INVALID_HANDLE;
 	event->origin = sim_capture_origin(sim_stream(stream));
-	event->end_ns = hs_max(hs_now_ns(), sim_stream_end_ns(sim_stream(stream)));
+	event->end_ns = hs_max(sim_now_ns(), sim_stream_end_ns(sim_stream(stream)));
 	return CUDA_SUCCESS;
 }
 
@@ -208,7 +208,7 @@ CUresult cuCtxGetId(CUcontext context, unsigned long long *id)
 
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
 {
-	*milliseconds = (float)(end->end_ns - start->end_ns) / HS_MS;
+	*milliseconds = (float)sim_elapsed_ns(start->end_ns, end->end_ns) / HS_MS;
 	return cuEventQuery(end);
 }
 
@@ -216,7 +216,7 @@ CUresult cuCtxRecordEvent(CUcontext context, CUevent event)
 {
 	if (event->context != context)
 		return SIM_INVALID_HANDLE;
-	event->end_ns = hs_max(hs_now_ns(), sim_context_end_ns(context));
+	event->end_ns = hs_max(sim_now_ns(), sim_context_end_ns(context));
 	return sim_check_captures(NULL, context);
 }
 #endif

@@ -57,7 +57,7 @@ int64_t sim_context_end_ns(CUcontext context)
 
 static CUresult state_of(int64_t end_ns)
 {
-	const int64_t now_ns = hs_now_ns();
+	const int64_t now_ns = sim_now_ns();
 
 	if (now_ns >= atomic_load(&fault_ns))
 		return SIM_ILLEGAL_ADDRESS;
@@ -78,10 +78,10 @@ CUresult sim_wait(int64_t end_ns, bool blocking)
 		++*(blocking ? &sim_counters.blocks : &sim_counters.spins);
 	while (result == CUDA_ERROR_NOT_READY) {
 		if (blocking) {
-			const struct timespec until =
-				hs_timespec(hs_min(end_ns, hs_now_ns() + 10 * HS_MS));
+			const struct timespec length =
+				hs_timespec(hs_clamp(end_ns - sim_now_ns(), 0, 10 * HS_MS));
 
-			clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+			clock_nanosleep(CLOCK_MONOTONIC, 0, &length, NULL);
 		}
 		result = state_of(end_ns);
 	}
@@ -94,7 +94,7 @@ CUresult sim_enqueue(CUstream stream, int64_t duration_ns)
 		return CUDA_ERROR_NOT_PERMITTED;
 	pthread_mutex_lock(&sim_lock);
 
-	const int64_t start_ns = hs_max(hs_now_ns(), end_of(stream));
+	const int64_t start_ns = hs_max(sim_now_ns(), end_of(stream));
 	int64_t *slot = &stream->ends_ns[stream->launches % SIM_QUEUE_LENGTH];
 	const int64_t room_ns = *slot;
 

@@ -57,7 +57,11 @@ CUstream sim_stream(CUstream stream);
 int64_t sim_stream_end_ns(CUstream stream);
 int64_t sim_context_end_ns(CUcontext context);
 
-/* Returns when a kernel that is ready at start_ns ends, given the other processes' kernels. */
+/* The process's own clock, by which all its work is timed. See devices.c. */
+int64_t sim_now_ns(void);
+/* The real time between two of its readings. */
+int64_t sim_elapsed_ns(int64_t start_ns, int64_t end_ns);
+/* Returns when a kernel that is ready at start_ns ends. */
 int64_t sim_occupy(CUdevice device, int64_t start_ns, int64_t duration_ns);
 /* The memory type of a pointer, or 0. */
 unsigned int sim_type_of(uintptr_t pointer);

@@ -36,7 +36,7 @@ static void *run(void *argument)
 	/* After a fault it stays queued for good. */
 	while (sim_wait(job.after_ns, true))
 		pause();
-	sim_wait(hs_now_ns() + SIM_CALLBACK_DELAY_NS, true);
+	sim_wait(sim_now_ns() + SIM_CALLBACK_DELAY_NS, true);
 	sim_await_functions(job.turn);
 	sim_in_host_function = true;
 	job.function(job.data);

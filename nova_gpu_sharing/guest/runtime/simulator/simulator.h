@@ -9,8 +9,8 @@
  * pointer to such a time, or to a struct sim_graph.
  *
  * Each process has GPUs of its own, unless SIM_SHARED_VARIABLE names a file.
- * The processes that name the same one then share them: kernels run one at a
- * time, in the order of their launches.
+ * The processes that name the same one then share them in time slices, as on
+ * a real GPU, and each runs its own kernels one at a time.
  */
 #pragma once
 

@@ -108,6 +108,55 @@ TEST(a_job_with_no_weight_finds_one_that_has_and_counts_as_one)
 	end_process(plain), end_process(weighted);
 }
 
+/* The part of a server's launches, in percent, that take longer than a time slice. */
+static int held_percent(void)
+{
+	int held = 0;
+
+	for (int i = 0; i < 50; i++, usleep(5000)) {
+		const int64_t start_ns = hs_now_ns();
+
+		OK(client_launch(&cuda, stream, 100 * HS_US));
+		held += hs_now_ns() - start_ns > 2 * HS_MS;
+		OK(wait_for_stream());
+	}
+	return 2 * held;
+}
+
+TEST(a_job_within_its_share_does_not_wait_for_anothers_work_in_hand)
+{
+	start();
+
+	const pid_t trainer = start_busy(1, "1", 15 * HS_MS, 1);
+
+	start_job("server", "1", "none");
+	EVENTUALLY(held_percent() < 10);
+	end_process(trainer);
+}
+
+static void *launch_slowly(void *unused)
+{
+	for (;; usleep(200)) {
+		OK(client_launch(&cuda, stream, 20 * HS_US));
+		shared->used_ns[0] += 20 * HS_US;
+	}
+	return unused;
+}
+
+TEST(jobs_that_leave_the_gpu_mostly_idle_do_not_hold_each_other_up)
+{
+	start();
+
+	const pid_t child = spawn();
+
+	start_job(child ? "one" : "other", child ? "1" : "5", "none");
+	if (!child)
+		launch_slowly(NULL);
+	AWAIT(shared->used_ns[0] > 10 * HS_MS);
+	EVENTUALLY(held_percent() < 10);
+	end_process(child);
+}
+
 static int64_t time_until_served_ns(void)
 {
 	const int64_t used_ns = shared->used_ns[1], start_ns = hs_now_ns();
@@ -145,7 +194,7 @@ TEST(a_job_that_is_killed_stopped_or_hung_loses_its_turn)
 	EVENTUALLY(turn_passes_after(0));
 }
 
-enum { ROUNDS = 100 };
+enum { ROUNDS = 500 };
 
 static void *release_in_step(void *unused)
 {
@@ -157,26 +206,41 @@ static void *release_in_step(void *unused)
 }
 
 /* As with a collective, each kernel runs until the other job has launched its own. */
-TEST(jobs_that_wait_for_each_other_do_not_stall_at_every_step)
+static void check_collective(useconds_t launch_us)
 {
 	start();
 
 	const pid_t child = spawn();
-	const int64_t start_ns = hs_now_ns();
+	int stalls = 0;
 	pthread_t thread;
 
-	start_job(child ? "one" : "other", "1", "none");
+	start_job(child ? "one" : "other", child ? "1" : "3", "none");
 	pthread_create(&thread, NULL, release_in_step, NULL);
 	for (int round = 0; round < ROUNDS; round++) {
+		const int64_t start_ns = hs_now_ns();
+
+		OK(client_launch(&cuda, stream, HS_MS / 2));
+		usleep(launch_us);
 		OK(client_launch(&cuda, stream, SIM_HELD));
 		shared->rounds[!child]++;
 		OK(wait_for_stream());
+		stalls += hs_now_ns() - start_ns > HS_OVERDUE_NS / 2;
 	}
 	pthread_join(thread, NULL);
 	if (!child)
 		pause();
-	CHECK_WITHIN(hs_now_ns() - start_ns, 0, ROUNDS * HS_LONGEST_HOLD_NS / 3);
+	CHECK_WITHIN(stalls, 0, 10);
 	end_process(child);
+}
+
+TEST(jobs_that_wait_for_each_other_do_not_stall_at_every_step)
+{
+	check_collective(0);
+}
+
+TEST(nor_do_such_jobs_that_are_bound_by_the_cpu)
+{
+	check_collective(1200);
 }
 
 TEST(jobs_outlive_a_corrupt_shared_queue_and_share_again)
@@ -330,7 +394,7 @@ TEST(taking_turns_neither_breaks_a_capture_nor_waits_for_what_the_program_has_ye
 }
 
 /* The sanitizers make system calls of their own. */
-static bool launches_without_the_kernel(int earlier_launches)
+static bool launches_without_the_kernel(int64_t earlier_ns)
 {
 	struct sock_filter rules[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
@@ -347,7 +411,8 @@ static bool launches_without_the_kernel(int earlier_launches)
 		return waitpid(child, &status, 0) && !status;
 	signal(SIGSYS, _exit);
 	start_job("job", "1000", "none");
-	for (int i = 0; i < earlier_launches; i++)
+	/* Long enough to use up its credit. */
+	for (const int64_t end_ns = hs_now_ns() + earlier_ns; hs_now_ns() < end_ns;)
 		OK(client_launch(&cuda, stream, 20 * HS_US) || wait_for_stream());
 	CHECK_WITHIN(counters().live_events, 3, HS_NEVER);
 	OK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
@@ -365,6 +430,6 @@ TEST(between_its_looks_at_the_queue_the_holder_launches_with_no_system_call)
 	const pid_t rival = start_busy(1, "1", HS_MS, 1);
 
 	/* A turn's end takes system calls, so each try begins at another point of a turn. */
-	EVENTUALLY(launches_without_the_kernel(200 + 37 * tries));
+	EVENTUALLY(launches_without_the_kernel((400 + 3 * tries) * HS_MS));
 	end_process(rival);
 }

@@ -47,3 +47,12 @@ void hs_sleep_shared_interrupt(atomic_uint *alarm)
 {
 	syscall(SYS_futex, alarm, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
+
+bool hs_shared_word_is(const atomic_uint *word, unsigned int value)
+{
+	const int saved_errno = errno;
+	const bool is_same = !syscall(SYS_futex, word, FUTEX_CMP_REQUEUE, 0, 0L, word, value);
+
+	errno = saved_errno;
+	return is_same;
+}

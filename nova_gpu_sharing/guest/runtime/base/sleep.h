@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /*
@@ -29,3 +30,6 @@ void hs_sleep_interrupt(atomic_uint *alarm);
 /* The same, for an alarm in memory that processes share. */
 void hs_sleep_shared_until(int64_t until_ns, atomic_uint *alarm);
 void hs_sleep_shared_interrupt(atomic_uint *alarm);
+
+/* Has the kernel compare a shared word, which raises no SIGBUS if its file is truncated. */
+bool hs_shared_word_is(const atomic_uint *word, unsigned int value);

@@ -17,7 +17,8 @@ struct hs_gpu {
 	struct hs_costs costs;
 	/* Threads that wait for the turn. */
 	unsigned int waiting;
-	int64_t debt_ns;
+	/* Whether a step has been taken since the present claim began. */
+	bool has_claimed;
 	/* The one stream with unfinished work, or NULL if there may be several. */
 	CUstream stream;
 	/* An event behind all that work, or NULL. */

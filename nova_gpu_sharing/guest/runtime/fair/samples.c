@@ -9,6 +9,8 @@
 
 /* By then a sample's context has most likely been destroyed. */
 #define ABANDONED_NS (10 * HS_SECOND)
+/* Less may be other jobs' time slices. */
+#define LEAST_DEBT_NS (10 * HS_MS)
 
 struct hs_sample *hs_samples_reserve(struct hs_samples *samples, int64_t now_ns)
 {
@@ -86,8 +88,8 @@ static struct hs_sample *following(struct hs_samples *samples, unsigned long lon
 	return first;
 }
 
-static int64_t learn(const struct hs_sample *sample, struct hs_costs *costs,
-		     struct hs_progress *progress)
+/* Returns how long the launch ran on unnoticed. */
+static int64_t learn(const struct hs_sample *sample, struct hs_costs *costs, int64_t occupied_ns)
 {
 	float took_ms;
 
@@ -95,13 +97,15 @@ static int64_t learn(const struct hs_sample *sample, struct hs_costs *costs,
 		return 0;
 
 	const int64_t took_ns = (int64_t)((double)took_ms * HS_MS);
+	const int64_t unpaid_ns =
+		took_ns - hs_max(sample->cost_ns, occupied_ns - sample->occupied_ns);
 
 	hs_costs_add(costs, sample->what, sample->size, took_ns);
-	return sample->is_doubtful ? 0 : hs_progress_overran(progress, took_ns - sample->cost_ns);
+	return sample->is_doubtful || unpaid_ns < LEAST_DEBT_NS ? 0 : unpaid_ns;
 }
 
 struct hs_pending hs_samples_collect(struct hs_samples *samples, struct hs_costs *costs,
-				     struct hs_progress *progress, int64_t *debt_ns)
+				     struct hs_progress *progress, int64_t occupied_ns)
 {
 	struct hs_pending pending = {0};
 	const struct hs_sample *busy = NULL;
@@ -112,13 +116,12 @@ struct hs_pending hs_samples_collect(struct hs_samples *samples, struct hs_costs
 
 	const int64_t now_ns = hs_now_ns();
 
-	hs_progress_look(progress, now_ns);
 	for (struct hs_sample *sample = following(samples, context, 0); sample;
 	     sample = following(samples, context, sample->order)) {
 		/* An error counts as an end: the program's own calls will report it. */
 		if (!(busy && busy->stream == sample->stream) &&
 		    hs_driver.cuEventQuery(sample->end) != CUDA_ERROR_NOT_READY) {
-			*debt_ns += learn(sample, costs, progress);
+			samples->debt_ns += learn(sample, costs, occupied_ns);
 			sample->state = HS_FREE;
 			samples->pending--;
 			pending.some_ended = true;
@@ -132,7 +135,5 @@ struct hs_pending hs_samples_collect(struct hs_samples *samples, struct hs_costs
 	}
 	hs_capture_exit();
 	hs_progress_observed(progress, pending, now_ns);
-	if (!samples->pending)
-		progress->unpaid_ns = 0;
 	return pending;
 }

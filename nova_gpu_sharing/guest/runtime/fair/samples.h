@@ -23,6 +23,8 @@ struct hs_sample {
 	uint64_t what;
 	uint64_t size;
 	int64_t cost_ns;
+	/* The process's occupied time at the launch. */
+	int64_t occupied_ns;
 	/* The cost of all the launches since the sample before. */
 	int64_t covers_ns;
 	/* It may wait for something that the program has yet to do, so after this nobody waits. */
@@ -35,6 +37,8 @@ struct hs_samples {
 	struct hs_sample all[HS_SAMPLES];
 	uint64_t taken;
 	unsigned int pending;
+	/* GPU time that neither a cost nor the clock has accounted for. */
+	int64_t debt_ns;
 };
 
 /* Under the GPU's lock. Returns NULL if none is free. */
@@ -47,6 +51,6 @@ bool hs_sample_end(struct hs_sample *sample, struct hs_target target);
 /* Under the lock again. */
 void hs_samples_commit(struct hs_samples *samples, struct hs_sample *sample, bool recorded);
 
-/* Learns from those that have ended, and corrects the progress. Adds to what is owed. */
+/* Learns from those that have ended, and corrects the progress. Adds to debt_ns. */
 struct hs_pending hs_samples_collect(struct hs_samples *samples, struct hs_costs *costs,
-				     struct hs_progress *progress, int64_t *debt_ns);
+				     struct hs_progress *progress, int64_t occupied_ns);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
-/* Holds a launch back until it is the job's turn, and tells the others how the job stands. */
+/* Holds a launch back while the job is ahead of its share, and tells the others how the job stands.
+ */
 #pragma once
 
 #include "cuda/probe.h"
@@ -11,6 +12,8 @@ struct hs_turn {
 	int64_t started_ns;
 	uint64_t launches;
 	bool is_watching;
+	/* hs_turn_after_launch has something to do. */
+	bool has_more;
 };
 
 /* Returns how long the thread waited for other jobs. */
@@ -19,7 +22,7 @@ void hs_turn_after_launch(struct hs_turn *turn, CUstream stream, CUresult result
 
 /* Around a call that may wait. `ended` is the work that has ended for sure, or NULL. */
 void hs_turn_before_wait(struct hs_turn *turn, struct hs_target target);
-void hs_turn_after_wait(struct hs_turn *turn, const struct hs_target *ended, size_t copied_bytes);
+void hs_turn_after_wait(struct hs_turn *turn, const struct hs_target *ended);
 
 void hs_turn_recorded(CUevent event, CUstream stream);
 void hs_turn_queried(struct hs_target target, CUresult result);

@@ -86,7 +86,7 @@ static enum hs_activity activity_of(struct hs_target target)
 	if (paused_ns)                                                                 \
 		hs_work_paused(paused_ns);                                             \
 	ENQUEUE(call, stream, what, size);                                             \
-	if (turn.sample) {                                                             \
+	if (turn.has_more) {                                                           \
 		hs_turn_after_launch(&turn, STREAM(stream), result);                   \
 	}
 
@@ -97,18 +97,18 @@ static enum hs_activity activity_of(struct hs_target target)
 	hs_turn_recorded(event, STREAM(stream));      \
 	hs_work_recorded(event)
 
-#define WAIT(call, target)                                                     \
-	struct hs_turn turn;                                                   \
-	struct hs_wait wait;                                                   \
-	if (hs_recording)                                                      \
-		hs_step_wait_begin(activity_of(target), &target);              \
-	hs_turn_before_wait(&turn, target);                                    \
-	hs_wait_before(&wait, target, HS_NEVER);                               \
-	result = wait.answered ? wait.result : call;                           \
-	hs_wait_after(&wait);                                                  \
-	hs_turn_after_wait(&turn, result == CUDA_SUCCESS ? &target : NULL, 0); \
-	if (hs_recording) {                                                    \
-		hs_step_wait_end();                                            \
+#define WAIT(call, target)                                                  \
+	struct hs_turn turn;                                                \
+	struct hs_wait wait;                                                \
+	if (hs_recording)                                                   \
+		hs_step_wait_begin(activity_of(target), &target);           \
+	hs_turn_before_wait(&turn, target);                                 \
+	hs_wait_before(&wait, target, HS_NEVER);                            \
+	result = wait.answered ? wait.result : call;                        \
+	hs_wait_after(&wait);                                               \
+	hs_turn_after_wait(&turn, result == CUDA_SUCCESS ? &target : NULL); \
+	if (hs_recording) {                                                 \
+		hs_step_wait_end();                                         \
 	}
 
 #define HOST_FUNCTION(call, stream, function, data, mode) \
@@ -128,7 +128,7 @@ static enum hs_activity activity_of(struct hs_target target)
 	hs_implicit_before(&implicit, awaited, hs_hash(hs_hash(0, THIS_CALL), variant), bytes); \
 	result = call;                                                                          \
 	hs_implicit_after(&implicit, result);                                                   \
-	hs_turn_after_wait(&turn, NULL, bytes)
+	hs_turn_after_wait(&turn, NULL)
 
 /* A copy to or from the host has an engine of its own, and needs no turn. */
 #define ASYNC_COPY(call, stream, bytes, both_ends)              \

@@ -208,7 +208,9 @@ CUresult cuCtxGetId(CUcontext context, unsigned long long *id)
 
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
 {
-	*milliseconds = (float)sim_elapsed_ns(start->end_ns, end->end_ns) / HS_MS;
+	*milliseconds =
+		(float)sim_elapsed_ns(sim_ended_ns(start->end_ns), sim_ended_ns(end->end_ns)) /
+		HS_MS;
 	return cuEventQuery(end);
 }
 

@@ -15,6 +15,7 @@ CUstream sim_streams;
 
 static _Atomic int64_t fault_ns = HS_NEVER;
 static atomic_long releases;
+static _Atomic int64_t released_ns;
 
 /* Each hold has a time of its own, so that one release ends only the holds before it. */
 static int64_t unheld_ns(int64_t end_ns)
@@ -24,8 +25,14 @@ static int64_t unheld_ns(int64_t end_ns)
 
 CUresult sim_release(void)
 {
+	released_ns = sim_now_ns();
 	atomic_fetch_add(&releases, 1);
 	return CUDA_SUCCESS;
+}
+
+int64_t sim_ended_ns(int64_t end_ns)
+{
+	return end_ns >= HELD_NS ? released_ns : end_ns;
 }
 
 static int64_t end_of(CUstream stream)

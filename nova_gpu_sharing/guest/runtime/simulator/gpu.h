@@ -54,6 +54,8 @@ CUcontext sim_current_context(void);
 /* Resolves the constants for the default streams; 0 is the legacy one. */
 CUstream sim_stream(CUstream stream);
 
+/* For work that was held, this is the time of the last release. */
+int64_t sim_ended_ns(int64_t end_ns);
 int64_t sim_stream_end_ns(CUstream stream);
 int64_t sim_context_end_ns(CUcontext context);
 

@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "fair/policy/costs.h"
 
-#include <stdbool.h>
-
 #include "base/hash.h"
 
-enum { WAYS = 4, ENOUGH_SAMPLES = 2 };
+enum { WAYS = 4 };
 
 #define ANY_SIZE UINT64_MAX
 /* A size that comes again before it is timed may be far larger, and must not flood the queue. */
@@ -53,11 +51,14 @@ static void add(struct hs_costs *costs, uint64_t key, int64_t took_ns)
 	if (entry->key != key)
 		*entry = (struct hs_cost){.key = key};
 
-	/* A first run may include loading the kernel. Later, too long a guess does less harm. */
-	const bool is_news = entry->samples < ENOUGH_SAMPLES || took_ns > 4 * entry->time_ns;
+	/* The median: a sample may include loading the kernel, or another job's time slice. */
+	const int64_t last_ns = entry->samples ? entry->took_ns[0] : took_ns;
+	const int64_t older_ns = entry->took_ns[1];
 
-	entry->time_ns = is_news ? took_ns : (entry->time_ns + took_ns) / 2;
-	entry->samples += entry->samples < ENOUGH_SAMPLES;
+	entry->time_ns = hs_clamp(older_ns, hs_min(last_ns, took_ns), hs_max(last_ns, took_ns));
+	entry->took_ns[1] = entry->took_ns[0];
+	entry->took_ns[0] = took_ns;
+	entry->samples += entry->samples < HS_COST_SAMPLES;
 }
 
 void hs_costs_add(struct hs_costs *costs, uint64_t what, uint64_t size, int64_t took_ns)

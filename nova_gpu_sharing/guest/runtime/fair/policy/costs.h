@@ -8,15 +8,17 @@
 
 /* So long that two launches that were never timed fill the queue. */
 #define HS_UNKNOWN_COST_NS (8 * HS_MS)
-#define HS_MOST_COST_NS (10 * HS_SECOND)
+#define HS_MOST_COST_NS (60 * HS_SECOND)
 
-enum { HS_COSTS = 4096 };
+enum { HS_COSTS = 4096, HS_COST_SAMPLES = 3 };
 
 /* All zeroes is a fresh table. */
 struct hs_costs {
 	struct hs_cost {
 		uint64_t key;
 		int64_t time_ns;
+		/* The last two samples, the later first. */
+		int64_t took_ns[2];
 		unsigned int samples;
 	} entries[HS_COSTS];
 };

@@ -12,7 +12,7 @@
 #include "fair/shared/process.h"
 
 /* Change it with the layout of the registration or the shared queue. */
-#define HS_LAYOUT 2
+#define HS_LAYOUT 3
 
 #define HS_REGISTRATION_PREFIX "process."
 #define HS_REGISTRATION_MODE 0644
@@ -29,8 +29,14 @@ struct hs_heading {
 struct hs_report {
 	_Atomic int64_t waiting;
 	_Atomic int64_t busy_until_ns;
-	_Atomic int64_t keep_until_ns;
+	_Atomic int64_t claim_until_ns;
+	_Atomic int64_t pace;
+	_Atomic int64_t is_watched;
+	_Atomic int64_t progress_ns;
 	_Atomic int64_t written_ns;
+	/* Totals up to then, so that it does not matter when they are read. */
+	_Atomic int64_t launched_ns;
+	_Atomic int64_t occupied_ns;
 };
 
 struct hs_registration {

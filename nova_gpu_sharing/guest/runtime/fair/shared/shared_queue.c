@@ -18,12 +18,16 @@
 /* A step takes microseconds, so whoever has had the lock this long has been stopped. */
 #define LOCK_LAPSES_NS (5 * HS_MS)
 #define LOCK_SPIN_NS (30 * HS_US)
-/* A process that waits writes its slot several times within this. */
+/* A process that waits steps this often for each job before it, to show that it is alive. */
+#define TICK_NS (10 * HS_MS)
+#define LONGEST_TICK_NS (400 * HS_MS)
+#define LEASE_NS (10 * HS_MS)
+/* How late it may be. */
 #define SILENT_NS (40 * HS_MS)
 #define CHECK_EVERY_NS (10 * HS_MS)
 /* How late a job that launches may learn that another wants the GPU. */
 #define LOOK_EVERY_NS (8 * HS_MS)
-#define LOOK_BESIDE_SLEEPERS_NS (500 * HS_US)
+#define LOOK_BESIDE_SLEEPERS_NS (100 * HS_US)
 
 #define GET(field) atomic_load_explicit(&(field), memory_order_relaxed)
 #define PUT(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
@@ -70,9 +74,30 @@ static struct hs_report report_of(const struct hs_registration *registration)
 	const struct hs_report *report = &registration->report;
 	const int64_t back_ns = -hs_max(registration->clock_offset_ns, -HS_NEVER);
 
-	return (struct hs_report){report->waiting, shifted(report->busy_until_ns, back_ns),
-				  shifted(report->keep_until_ns, back_ns),
-				  shifted(report->written_ns, back_ns)};
+	return (struct hs_report){report->waiting,
+				  shifted(report->busy_until_ns, back_ns),
+				  shifted(report->claim_until_ns, back_ns),
+				  report->pace,
+				  report->is_watched,
+				  shifted(report->progress_ns, back_ns),
+				  shifted(report->written_ns, back_ns),
+				  report->launched_ns,
+				  report->occupied_ns};
+}
+
+/* The report's total, carried on to the present. */
+static int64_t occupied_by_ns(const struct hs_report *report, int64_t now_ns)
+{
+	const int64_t from_ns = hs_clamp(GET(report->written_ns), 0, now_ns);
+	const int64_t until_ns = GET(report->is_watched) ? now_ns : GET(report->claim_until_ns);
+
+	return shifted(GET(report->occupied_ns), hs_clamp(until_ns, from_ns, now_ns) - from_ns);
+}
+
+static void plan_look(struct hs_member *member, int64_t now_ns)
+{
+	PUT(member->next_look_ns,
+	    now_ns + (GET(member->ruling.has_sleepers) ? LOOK_BESIDE_SLEEPERS_NS : LOOK_EVERY_NS));
 }
 
 static void adopt(struct hs_member *member, const struct hs_ruling *ruling)
@@ -82,8 +107,12 @@ static void adopt(struct hs_member *member, const struct hs_ruling *ruling)
 		shifted(ruling->turn_end_ns, member->registration->clock_offset_ns);
 	member->ruling.holder = ruling->holder;
 	member->ruling.free_for = ruling->free_for;
-	member->next_look_ns =
-		hs_now_ns() + (ruling->has_sleepers ? LOOK_BESIDE_SLEEPERS_NS : LOOK_EVERY_NS);
+	member->ruling.digest = ruling->digest;
+
+	const int64_t now_ns = hs_now_ns();
+
+	member->next_read_ns = now_ns + LOOK_EVERY_NS;
+	plan_look(member, now_ns);
 }
 
 void hs_shared_queue_look(struct hs_member *member)
@@ -100,16 +129,45 @@ void hs_shared_queue_look(struct hs_member *member)
 
 void hs_shared_queue_look_if_due(struct hs_member *member)
 {
-	if (hs_now_ns() >= GET(member->next_look_ns))
+	const int64_t now_ns = hs_now_ns();
+
+	if (now_ns < GET(member->next_look_ns))
+		return;
+
+	const struct hs_shared_queue *mapped = member->mapped;
+
+	/* The mapped file may have been replaced, so it is read by name from time to time. */
+	if (mapped && now_ns < GET(member->next_read_ns) &&
+	    hs_shared_word_is(&mapped->ruling.digest, GET(member->ruling.digest)))
+		plan_look(member, now_ns);
+	else
 		hs_shared_queue_look(member);
+}
+
+int64_t hs_shared_queue_occupied_ns(const struct hs_member *member, int64_t now_ns)
+{
+	return occupied_by_ns(&member->registration->report, now_ns);
+}
+
+int64_t hs_shared_queue_credit_ns(const struct hs_member *member, int64_t now_ns)
+{
+	const struct hs_report *report = &member->registration->report;
+
+	return hs_min(member->lease.most_launched_ns - GET(report->launched_ns),
+		      member->lease.most_occupied_ns - occupied_by_ns(report, now_ns));
 }
 
 void hs_shared_queue_tell(struct hs_member *member, const struct hs_demand *demand, int64_t now_ns)
 {
 	struct hs_report *report = &member->registration->report;
 
+	PUT(report->occupied_ns, occupied_by_ns(report, now_ns));
+	PUT(report->launched_ns, demand->launched_ns);
 	PUT(report->busy_until_ns, demand->busy_until_ns);
-	PUT(report->keep_until_ns, demand->keep_until_ns);
+	PUT(report->claim_until_ns, demand->claim_until_ns);
+	PUT(report->progress_ns, demand->progress_ns);
+	PUT(report->pace, demand->pace);
+	PUT(report->is_watched, demand->is_watched);
 	PUT(report->written_ns, now_ns);
 	atomic_store_explicit(&report->waiting, demand->waiting, memory_order_release);
 }
@@ -231,9 +289,14 @@ static struct hs_demand demand_at(const struct hs_slot *slot, int64_t now_ns)
 	if (written_ns <= 0 || written_ns > now_ns + SILENT_NS ||
 	    written_ns == slot->stopped_after_ns)
 		return demand;
-	demand.waiting = report->waiting && now_ns - written_ns < SILENT_NS;
+	demand.progress_ns = hs_clamp(report->progress_ns, 1, written_ns);
+	demand.waiting =
+		report->waiting &&
+		now_ns - SILENT_NS < hs_min(slot->due_back_ns, written_ns + LONGEST_TICK_NS);
+	demand.pace = (enum hs_pace)hs_clamp(report->pace, HS_LOOSE, HS_COUPLED);
+	demand.is_watched = report->is_watched;
 	demand.busy_until_ns = hs_clamp(report->busy_until_ns, 0, written_ns + HS_MOST_COST_NS);
-	demand.keep_until_ns = hs_clamp(report->keep_until_ns, 0, written_ns + HS_LONGEST_HOLD_NS);
+	demand.claim_until_ns = hs_clamp(report->claim_until_ns, 0, written_ns + HS_MOST_COST_NS);
 	return demand;
 }
 
@@ -241,7 +304,7 @@ static bool has_work_after(const struct hs_slot *slot, int64_t time_ns, int64_t 
 {
 	const struct hs_demand demand = demand_at(slot, now_ns);
 
-	return hs_max(demand.keep_until_ns, demand.busy_until_ns) > time_ns;
+	return demand.is_watched || hs_max(demand.claim_until_ns, demand.busy_until_ns) > time_ns;
 }
 
 static bool need_not_ask(const struct hs_shared_queue *shared, const struct hs_slot *slot)
@@ -250,6 +313,14 @@ static bool need_not_ask(const struct hs_shared_queue *shared, const struct hs_s
 }
 
 /* Only a process that may launch, or has work in hand, has news that it took no step to tell. */
+static bool may_have_news(const struct hs_shared_queue *shared, const struct hs_slot *slot,
+			  int64_t now_ns)
+{
+	return slot->job == shared->ruling.holder || need_not_ask(shared, slot) ||
+	       slot->lease_until_ns > shared->stepped_ns ||
+	       has_work_after(slot, shared->stepped_ns, now_ns);
+}
+
 static void refresh_slots(struct hs_member *member, const struct hs_slot *own, int64_t now_ns)
 {
 	struct hs_shared_queue *shared = &member->copy;
@@ -259,9 +330,7 @@ static void refresh_slots(struct hs_member *member, const struct hs_slot *own, i
 	if (checks)
 		member->checked_ns = now_ns;
 	FOR_EACH(slot, shared) {
-		if (slot == own || !slot->registration ||
-		    (slot->job != shared->ruling.holder && !need_not_ask(shared, slot) &&
-		     !has_work_after(slot, shared->stepped_ns, now_ns)))
+		if (slot == own || !slot->registration || !may_have_news(shared, slot, now_ns))
 			continue;
 
 		const enum hs_life life =
@@ -280,6 +349,14 @@ static void refresh_slots(struct hs_member *member, const struct hs_slot *own, i
 	shared->stepped_ns = now_ns;
 }
 
+static int64_t advance(int64_t *counted_ns, int64_t total_ns)
+{
+	const int64_t growth_ns = (int64_t)((uint64_t)total_ns - (uint64_t)*counted_ns);
+
+	*counted_ns = total_ns;
+	return hs_clamp(growth_ns, 0, HS_MOST_COST_NS);
+}
+
 /* A job that need not ask for turns does not report, so it counts as busy. */
 static size_t gather(struct hs_shared_queue *shared, struct hs_demand *demands, int64_t now_ns)
 {
@@ -289,6 +366,10 @@ static size_t gather(struct hs_shared_queue *shared, struct hs_demand *demands, 
 		if (!slot->registration || !slot->job)
 			continue;
 		demands[count] = demand_at(slot, now_ns);
+		demands[count].launched_ns = advance(&slot->launched_ns, slot->report.launched_ns);
+		if (demands[count].progress_ns)
+			demands[count].occupied_ns =
+				advance(&slot->occupied_ns, occupied_by_ns(&slot->report, now_ns));
 		if (need_not_ask(shared, slot))
 			demands[count].busy_until_ns = hs_max(demands[count].busy_until_ns, now_ns);
 		count++;
@@ -313,13 +394,45 @@ static void announce(struct hs_shared_queue *shared)
 	if (free_for)
 		memset(queue, 0, offsetof(struct hs_queue, jobs));
 	shared->checksum = checksum(queue);
+
+	const uint64_t digest =
+		hs_hash(hs_hash(hs_hash(free_for, queue->holder), (uint64_t)queue->turn_end_ns),
+			(uint64_t)queue->has_sleepers);
+
 	shared->ruling = (struct hs_ruling){free_for, queue->holder, queue->turn_end_ns,
-					    hs_queue_has_sleepers(queue)};
+					    queue->has_sleepers, (unsigned int)digest};
+}
+
+/* Settles what the process may do until its next step, and when that is due. */
+static void grant_lease(struct hs_member *member, struct hs_slot *own, int64_t now_ns)
+{
+	const struct hs_queue *queue = &member->copy.queue;
+	const int index = hs_queue_find(queue, own->job);
+	const struct hs_job *job = index < 0 ? &(struct hs_job){0} : &queue->jobs[index];
+	const int64_t credit_ns = hs_max(job->credit_ns, 0);
+	const int64_t before = queue->next == own->job ? 0 : hs_queue_count_before(queue, job);
+
+	own->due_back_ns = now_ns + hs_clamp(before * TICK_NS, TICK_NS, LONGEST_TICK_NS);
+	own->lease_until_ns = job->admission == HS_HELD ? 0 : now_ns + LEASE_NS;
+	member->lease =
+		(struct hs_lease){(enum hs_admission)job->admission,
+				  now_ns + LEASE_NS + member->registration->clock_offset_ns,
+				  own->launched_ns + credit_ns, own->occupied_ns + credit_ns};
+}
+
+static bool has_news_for(const struct hs_queue *queue, uint64_t job, uint64_t old_holder,
+			 uint64_t old_next)
+{
+	const int index = hs_queue_find(queue, job);
+
+	return index < 0 || queue->jobs[index].admission != HS_HELD ||
+	       (job == queue->holder && job != old_holder) ||
+	       (job == queue->next && job != old_next);
 }
 
 /* Takes the step in the member's copy, and marks the slots whose processes must be woken. */
-static struct hs_decision decide(struct hs_member *member, int64_t debt_ns, int64_t slice_ns,
-				 int64_t now_ns, bool *wakes)
+static struct hs_decision decide(struct hs_member *member, struct hs_slot *own, int64_t debt_ns,
+				 int64_t slice_ns, int64_t now_ns, bool *wakes)
 {
 	struct hs_shared_queue *shared = &member->copy;
 	struct hs_queue *queue = &shared->queue;
@@ -333,11 +446,15 @@ static struct hs_decision decide(struct hs_member *member, int64_t debt_ns, int6
 	hs_queue_charge(queue, member->registration->job, debt_ns);
 	hs_queue_step(queue, demands, count, slice_ns, now_ns);
 
+	grant_lease(member, own, now_ns);
+
 	const int holder = hs_queue_find(queue, queue->holder);
 	const int64_t offset_ns = member->registration->clock_offset_ns;
 	struct hs_decision decision = {
 		.has_slot = true,
 		.is_next = queue->next == member->registration->job,
+		.tick_ns = own->due_back_ns + offset_ns,
+		.is_within_share = holder >= 0 && queue->jobs[holder].credit_ns > 0,
 		.turn_began_ns = holder < 0 ? 0 : queue->jobs[holder].since_ns + offset_ns,
 		.turn_end_ns = queue->turn_end_ns + offset_ns,
 	};
@@ -347,11 +464,13 @@ static struct hs_decision decide(struct hs_member *member, int64_t debt_ns, int6
 			decision.busy_until_ns = hs_max(decision.busy_until_ns,
 							demands[i].busy_until_ns + offset_ns);
 	announce(shared);
-	FOR_EACH(slot, shared)
-		if (slot->registration && slot->report.waiting &&
-		    ((slot->job == queue->holder && queue->holder != old_holder) ||
-		     (slot->job == queue->next && queue->next != old_next)))
-			wakes[slot - shared->slots] = !atomic_exchange(&slot->woken, 1);
+	FOR_EACH(slot, shared) {
+		if (slot == own || !slot->registration || !slot->report.waiting ||
+		    !has_news_for(queue, slot->job, old_holder, old_next))
+			continue;
+		slot->due_back_ns = hs_min(slot->due_back_ns, now_ns + TICK_NS);
+		wakes[slot - shared->slots] = !atomic_exchange(&slot->woken, 1);
+	}
 	return decision;
 }
 
@@ -376,13 +495,17 @@ static struct hs_decision step_in(struct hs_member *member, int file, int64_t de
 				 HS_SLOTS);
 		return (struct hs_decision){0};
 	}
-	*own = (struct hs_slot){registration->id, registration->job, registration->weight,
-				report_of(registration)};
+	if (own->registration != registration->id) {
+		own->launched_ns = registration->report.launched_ns;
+		own->occupied_ns = registration->report.occupied_ns;
+	}
+	*own = (struct hs_slot){registration->id,	 registration->job, registration->weight,
+				report_of(registration), own->launched_ns,  own->occupied_ns,
+				.due_back_ns = now_ns};
 	refresh_slots(member, own, now_ns);
 
-	const struct hs_decision decision = decide(member, debt_ns, slice_ns, now_ns, wakes);
+	const struct hs_decision decision = decide(member, own, debt_ns, slice_ns, now_ns, wakes);
 
-	wakes[own - shared->slots] = false;
 	/* If the lock lapsed, this step is out of date; but a new slot has to be entered. */
 	if ((machine_now_ns(member) - now_ns < LOCK_LAPSES_NS || !member->alarm) &&
 	    !hs_file_write(file, shared, sizeof(*shared), 0)) {

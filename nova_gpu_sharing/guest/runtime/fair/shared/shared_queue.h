@@ -28,6 +28,8 @@ struct hs_ruling {
 	_Atomic uint64_t holder;
 	_Atomic int64_t turn_end_ns;
 	_Atomic int64_t has_sleepers;
+	/* A hash of the above, by which a change is seen without opening the file. */
+	atomic_uint digest;
 };
 
 /* One process that takes turns. */
@@ -38,6 +40,12 @@ struct hs_slot {
 	int64_t weight;
 	/* A copy of the one in its registration. */
 	struct hs_report report;
+	/* The report's totals at the last step. */
+	int64_t launched_ns;
+	int64_t occupied_ns;
+	/* It takes another step by then if it is still waiting, or still launching out of turn. */
+	int64_t due_back_ns;
+	int64_t lease_until_ns;
 	/* The written_ns of a report after which it was found stopped. */
 	int64_t stopped_after_ns;
 	/* The futex that it sleeps on while it waits for its turn. */
@@ -52,16 +60,27 @@ struct hs_shared_queue {
 	struct hs_slot slots[HS_SLOTS];
 };
 
+/* What a process's own last step allowed it, turns apart. */
+struct hs_lease {
+	enum hs_admission admission;
+	int64_t until_ns;
+	/* It is within its share, lease or no lease, until its report's totals reach these. */
+	int64_t most_launched_ns;
+	int64_t most_occupied_ns;
+};
+
 /* A process's part in a shared queue. */
 struct hs_member {
 	struct hs_registration *registration;
 	/* As last read, by our clock. Without a slot it is all zeroes, which calls for a step. */
 	struct hs_ruling ruling;
+	struct hs_lease lease;
 	_Atomic int64_t next_look_ns;
+	_Atomic int64_t next_read_ns;
 	/* NULL without a slot. It points into `mapped`. */
 	atomic_uint *_Atomic alarm;
 	/* Only for the addresses of futexes; never read or written. */
-	struct hs_shared_queue *mapped;
+	struct hs_shared_queue *_Atomic mapped;
 	ino_t mapped_inode;
 	int64_t retry_ns;
 	int64_t checked_ns;
@@ -74,7 +93,10 @@ struct hs_decision {
 	/* If not, the process goes on without turns. */
 	bool has_slot;
 	bool is_next;
+	/* When to take the next step at the latest, if the job is not next. */
+	int64_t tick_ns;
 	/* Of the holder. */
+	bool is_within_share;
 	int64_t turn_began_ns;
 	int64_t turn_end_ns;
 	int64_t busy_until_ns;
@@ -86,7 +108,11 @@ struct hs_file_name hs_shared_queue_name(const unsigned char gpu[16]);
 void hs_shared_queue_look(struct hs_member *member);
 void hs_shared_queue_look_if_due(struct hs_member *member);
 
-/* One thread of a process at a time, for these two. The first makes no system call. */
+/* One thread of a process at a time, for the rest. Only the step makes system calls. */
+int64_t hs_shared_queue_occupied_ns(const struct hs_member *member, int64_t now_ns);
+/* How much more GPU time is within the job's share. */
+int64_t hs_shared_queue_credit_ns(const struct hs_member *member, int64_t now_ns);
+/* The demand's launched_ns is the total. */
 void hs_shared_queue_tell(struct hs_member *member, const struct hs_demand *demand, int64_t now_ns);
 struct hs_decision hs_shared_queue_step(struct hs_member *member, int64_t debt_ns,
 					int64_t slice_ns);

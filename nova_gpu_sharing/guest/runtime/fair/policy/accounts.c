@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "fair/policy/accounts.h"
+
+#define LONGEST_STEP_NS (2 * HS_SECOND)
+/* What 'hybrid-sync status' shows as SHARE fades over this time. */
+#define FADE_NS (4 * HS_SECOND)
+/* A job can save up its share of this much time. */
+#define SAVINGS_NS (250 * HS_MS)
+#define MOST_PATIENCE_NS (20 * HS_MS)
+
+enum {
+	/* The driver's switches take the rest while work overlaps; measured on an H100. */
+	USEFUL_PER_MILLE = 915,
+	/* So patience leaves the GPU idle for at most this part of the time. */
+	BUSY_FOR_EACH_PAUSE = 16,
+};
+
+int64_t hs_as_tag(const struct hs_job *job, int64_t time_ns)
+{
+	return hs_clamp(time_ns, 0, HS_MOST_DEBT_NS) * HS_TAG_PER_NS / hs_job_weight(job);
+}
+
+int64_t hs_as_time_ns(const struct hs_job *job, int64_t tag)
+{
+	return hs_clamp(tag, 0, hs_as_tag(job, HS_MOST_DEBT_NS)) * hs_job_weight(job) /
+	       HS_TAG_PER_NS;
+}
+
+static int64_t all_weights(const struct hs_queue *queue)
+{
+	int64_t weights = 0;
+
+	for (int i = 0; i < queue->count; i++)
+		weights += hs_job_weight(&queue->jobs[i]);
+	return weights;
+}
+
+int64_t hs_most_credit_ns(const struct hs_queue *queue, const struct hs_job *job)
+{
+	return SAVINGS_NS * hs_job_weight(job) / all_weights(queue);
+}
+
+void hs_account_charge(struct hs_job *job, int64_t used_ns)
+{
+	job->tag = hs_min(job->tag + hs_as_tag(job, used_ns), hs_as_tag(job, HS_MOST_DEBT_NS));
+	job->recent_ns += used_ns;
+	job->credit_ns -= used_ns;
+	job->left_ns -= used_ns;
+}
+
+/* As the driver does: equal parts, but none larger than is wanted. Returns what is left. */
+static int64_t divide_evenly(int64_t spare_ns, const int64_t *wanted_ns, int64_t *used_ns,
+			     int64_t count)
+{
+	for (;;) {
+		int64_t wanting = 0;
+
+		for (int i = 0; i < count; i++)
+			wanting += used_ns[i] < wanted_ns[i];
+		if (!wanting || spare_ns < wanting)
+			return spare_ns;
+
+		const int64_t part_ns = spare_ns / wanting;
+
+		for (int i = 0; i < count; i++) {
+			const int64_t given_ns = hs_min(part_ns, wanted_ns[i] - used_ns[i]);
+
+			used_ns[i] += given_ns;
+			spare_ns -= given_ns;
+		}
+	}
+}
+
+/*
+ * Time that no cost explains goes to the job that has made no progress for longest, since its
+ * kernel is still running. A job that has the GPU to itself thus pays by the clock, whatever the
+ * costs.
+ */
+static void assign_rest(int64_t spare_ns, const struct hs_demand *demands, int64_t *used_ns,
+			int64_t count)
+{
+	while (spare_ns) {
+		int first = -1;
+
+		for (int i = 0; i < count; i++)
+			if (used_ns[i] < demands[i].occupied_ns &&
+			    (first < 0 || demands[i].progress_ns < demands[first].progress_ns))
+				first = i;
+		if (first < 0)
+			return;
+
+		const int64_t given_ns =
+			hs_min(spare_ns, demands[first].occupied_ns - used_ns[first]);
+
+		used_ns[first] += given_ns;
+		spare_ns -= given_ns;
+	}
+}
+
+static void estimate_use(struct hs_queue *queue, const struct hs_demand *demands, int64_t *used_ns,
+			 int64_t length_ns, int64_t now_ns)
+{
+	int64_t wanted_ns[HS_QUEUE_JOBS], users = 0;
+
+	for (int i = 0; i < queue->count; i++) {
+		const struct hs_demand *demand = &demands[i];
+		const int64_t busy_ns = hs_min(demand->busy_until_ns - now_ns, 0) + length_ns;
+
+		queue->jobs[i].backlog_ns += demand->launched_ns;
+		wanted_ns[i] = hs_clamp(hs_max(busy_ns, demand->occupied_ns), 0,
+					queue->jobs[i].backlog_ns);
+		users += wanted_ns[i] || demand->occupied_ns;
+	}
+
+	const int64_t useful_ns = users > 1 ? length_ns * USEFUL_PER_MILLE / 1000 : length_ns;
+
+	assign_rest(divide_evenly(useful_ns, wanted_ns, used_ns, queue->count), demands, used_ns,
+		    queue->count);
+}
+
+void hs_accounts_settle(struct hs_queue *queue, const struct hs_demand *demands, int64_t now_ns)
+{
+	const int64_t length_ns = hs_min(now_ns - queue->now_ns, LONGEST_STEP_NS);
+	const int64_t weights = all_weights(queue) * 1000;
+	int64_t used_ns[HS_QUEUE_JOBS] = {0};
+
+	estimate_use(queue, demands, used_ns, length_ns, now_ns);
+	for (int i = 0; i < queue->count; i++) {
+		struct hs_job *job = &queue->jobs[i];
+		const struct hs_demand *demand = &demands[i];
+		const int64_t due = hs_job_weight(job) * USEFUL_PER_MILLE;
+		const int64_t most_ns = hs_most_credit_ns(queue, job);
+		const bool was_waiting = job->served_ns < queue->now_ns;
+		const int64_t busy_ns =
+			was_waiting ? length_ns
+				    : hs_min(hs_max(used_ns[i], demand->occupied_ns), length_ns);
+		const int64_t idle_ns = length_ns - busy_ns;
+
+		job->recent_ns -= job->recent_ns / HS_US * length_ns / (FADE_NS / HS_US);
+		hs_account_charge(job, used_ns[i]);
+		job->backlog_ns = hs_max(job->backlog_ns - used_ns[i], 0);
+		if (!demand->is_watched)
+			job->backlog_ns =
+				hs_clamp(demand->busy_until_ns - now_ns, 0, job->backlog_ns);
+		/* Only rest earns credit, at the rate that breaks even at the job's share. */
+		job->credit_ns = hs_clamp(job->credit_ns + idle_ns * due / (weights - due),
+					  -most_ns, most_ns);
+		job->patience_ns =
+			hs_clamp(job->patience_ns + busy_ns / BUSY_FOR_EACH_PAUSE - idle_ns, 0,
+				 MOST_PATIENCE_NS);
+	}
+}

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
 """The processes that run the jobs. Each starts once, and sleeps between."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 import contextlib
 import os
 import pathlib
+import random
 import sys
 import time
 
@@ -15,6 +16,9 @@ from benchmarks.harness import worker
 
 #: Time for every job to read its request, so that all start together.
 _START_DELAY_S = 0.03
+#: Jobs stay in the runtime's queue for a second, and start with some credit.
+_FORGOTTEN_S, _SETTLED_S, _WARM_S = 1.02, 0.6, 0.1
+_LONGEST_S = 600
 _CPUS = sorted(os.sched_getaffinity(0))
 
 #: Names a process: its peer, program and weight, and a number to tell it from
@@ -22,30 +26,45 @@ _CPUS = sorted(os.sched_getaffinity(0))
 Key = tuple[catalogue.Peer, str, int, int]
 
 
+def _arrivals_s(per_s: int, start_s: float, end_s: float) -> Iterator[float]:
+    """Drawn from the end back, so that they are the same after any warm-up."""
+    rng = random.Random(per_s)
+    while per_s and (end_s := end_s - rng.expovariate(per_s)) > start_s:
+        yield end_s
+
+
 class Process(worker.Worker):
+    _dues_s: Sequence[float] = ()
+
     def begin(
         self, job: catalogue.Job, index: int, start_s: float, end_s: float
     ) -> None:
         """The job's index in its mix chooses its CPU: every second one."""
         os.sched_setaffinity(self.pid, [_CPUS[-1 - 2 * index % len(_CPUS)]])
-        self.send(job.mode, job.kernel_us, job.asleep_percent, start_s, end_s)
+        self._dues_s = sorted(_arrivals_s(job.per_s, start_s, end_s))
+        work = job.mode, job.kernel_us, job.asleep_percent
+        self.send(*work, start_s, end_s, len(self._dues_s), *self._dues_s)
 
     def trace(self) -> figures.Trace:
-        cpu_percent, *ends_s = self.receive()
-        return figures.Trace(cpu_percent, ends_s)
+        cpu_percent, *ends_s = self.receive(_LONGEST_S)
+        return figures.Trace(cpu_percent, ends_s, self._dues_s)
 
 
 def keys(mix: catalogue.Mix, peer: catalogue.Peer) -> list[Key]:
     weights = [0 if peer.settings is None else w for w in mix.weights]
+    if peer == catalogue.RIVAL:
+        weights = [round(100 * w / sum(mix.weights)) for w in mix.weights]
     kinds = list(zip((job.program for job in mix.jobs), weights, strict=True))
     return [(peer, *k, kinds[:i].count(k)) for i, k in enumerate(kinds)]
 
 
 class Pool(contextlib.ExitStack):
-    def __init__(self, built: pathlib.Path) -> None:
+    def __init__(self, built: pathlib.Path, rival: str = "") -> None:
         super().__init__()
+        self._rival = rival
         self._built = built
         self._processes: dict[Key, Process] = {}
+        self._last_ended_s = 0.0
 
     def start(
         self, peer: catalogue.Peer, program: str, weight: int
@@ -55,8 +74,14 @@ class Pool(contextlib.ExitStack):
             module = "benchmarks.jobs.trace_steps"
             command = [sys.executable, "-m", module, program]
         if peer.settings is not None:
-            run = build.hybrid_sync(self._built, "run", f"--weight={weight}")
+            home = self._built
+            if peer == catalogue.BASELINE:
+                home /= peer.name
+            run = build.hybrid_sync(home, "run", f"--weight={weight}")
             command = ["env", *peer.settings, *run, "--", *command]
+        if peer == catalogue.RIVAL:
+            script = f'PERCENT={weight}; {self._rival} "$@"'
+            command = ["bash", "-c", script, "-", *command]
         return Process(self, f"{program} under {peer.name}", command)
 
     def start_all(
@@ -69,9 +94,14 @@ class Pool(contextlib.ExitStack):
             for peer in peers
             for key in keys(mix, mix.reference(peer)) + keys(mix, peer)
         )
-        self._processes = {key: self.start(*key[:3]) for key in needed}
-        for process in self._processes.values():
-            process.wait_until_ready()
+        # A rival may know its process as the one that is new on the GPU.
+        rivals = [key for key in needed if key[0] == catalogue.RIVAL]
+        others = [key for key in needed if key not in rivals]
+        for batch in (others, *([key] for key in rivals)):
+            self._processes |= {key: self.start(*key[:3]) for key in batch}
+            for key in batch:
+                self._processes[key].wait_until_ready()
+        self._last_ended_s = time.monotonic()
 
     def run(
         self,
@@ -87,7 +117,13 @@ class Pool(contextlib.ExitStack):
             if only in (None, index)
         }
         start_s = time.monotonic() + _START_DELAY_S
-        end_s = start_s + peer.warm_up_s + length_s
+        end_s = start_s + _WARM_S + length_s
+        if peer.settings is not None:
+            warm_up_s = _SETTLED_S if len(running) > 1 else _WARM_S
+            start_s = max(
+                start_s, self._last_ended_s + _FORGOTTEN_S - warm_up_s
+            )
+            self._last_ended_s = end_s = start_s + warm_up_s + length_s
         for index, process in running.items():
             process.begin(mix.jobs[index], index, start_s, end_s)
         traces = [process.trace() for process in running.values()]

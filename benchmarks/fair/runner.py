@@ -9,22 +9,35 @@ from benchmarks.fair import figures
 from benchmarks.fair import processes
 
 #: A job's run alone. Python's speed drifts, so it is averaged for longer.
-_ALONE_S, _PYTHON_ALONE_S = 0.35, 1.5
+_ALONE_S, _PYTHON_ALONE_S = 0.35, 0.8
+#: A slow job's speed alone is worked out from that of a shorter kernel.
+_LONGEST_ALONE_US = 100_000
 
 
 class Row(NamedTuple):
     mix: str
     peer: str
-    #: Not for a mix with a sleeper, which does not ask for its share.
+    #: Only if every job wants more than its share.
     ratio: float | None
-    overhead: float | None
-    #: Only for such a mix.
-    use_percent: float | None
-    #: The longest that any job went between the ends of two steps.
-    longest_gap_ms: float
+    total: float
     #: Each job's throughput over its throughput alone.
     parts: str
+    #: The longest that each went between the ends of two steps.
+    longest_gaps_ms: str
     cpu_percents: str
+
+
+class ServerRow(NamedTuple):
+    mix: str
+    peer: str
+    #: With nobody else on the GPU, under the driver.
+    alone_p50_ms: float
+    alone_p99_ms: float
+    p50_ms: float
+    p99_ms: float
+    #: The part of the time for which the server is serving, when alone.
+    load_percent: float
+    trainer_loss_percent: float | None
 
 
 class Runner:
@@ -32,6 +45,7 @@ class Runner:
         self._pool = pool
         self._length_s = length_s
         self._rates: dict[tuple[processes.Key, catalogue.Job], float] = {}
+        self._servers: dict[catalogue.Job, figures.Trace] = {}
 
     def _alone_rate(
         self, mix: catalogue.Mix, peer: catalogue.Peer, index: int
@@ -41,33 +55,59 @@ class Runner:
         It is measured in the process that runs the job in the mix, since two
         processes can differ by more than the targets allow.
         """
-        jobs = [dataclasses.replace(j, asleep_percent=0) for j in mix.jobs]
-        mix = dataclasses.replace(mix, jobs=tuple(jobs))
-        key = processes.keys(mix, peer)[index], jobs[index]
-        in_python = not jobs[index].kernel_us
-        # Python's speed drifts, so it is measured each time.
-        if in_python or key not in self._rates:
-            length_s = _PYTHON_ALONE_S if in_python else _ALONE_S
+        kernel_us = mix.jobs[index].kernel_us
+        job = catalogue.Job(
+            mix.jobs[index].mode, min(kernel_us, _LONGEST_ALONE_US)
+        )
+        jobs = (*mix.jobs[:index], job, *mix.jobs[index + 1 :])
+        mix = dataclasses.replace(mix, jobs=jobs)
+        key = processes.keys(mix, peer)[index], job
+        # The speed of eager code drifts, so it is measured each time.
+        if job.mode.endswith("eager") or key not in self._rates:
+            length_s = _ALONE_S if kernel_us else _PYTHON_ALONE_S
             traces = self._pool.run(mix, peer, length_s, index)
             self._rates[key] = traces[0].rate()
-        return self._rates[key]
+        return self._rates[key] * (job.kernel_us or 1) / (kernel_us or 1)
 
     def measure(self, mix: catalogue.Mix, peer: catalogue.Peer) -> Row:
         base = mix.reference(peer)
         alone = [self._alone_rate(mix, base, i) for i in range(len(mix.jobs))]
         # The driver's turns are short, so it needs less time.
-        length_s = self._length_s / (5 if peer == catalogue.DRIVER else 1)
+        length_s = self._length_s / (4 if peer == catalogue.DRIVER else 1)
         traces = self._pool.run(mix, peer, length_s * mix.length)
-        parts = [t.rate() / a for t, a in zip(traces, alone, strict=True)]
-        total = figures.total(traces, alone)
+        parts = counted = figures.counted_parts(traces, alone)
+        if not any(job.is_slow for job in mix.jobs):
+            parts = [t.rate() / a for t, a in zip(traces, alone, strict=True)]
         ratio = figures.min_max_ratio(parts, mix.weights)
         return Row(
             mix.name,
             peer.name,
-            None if mix.has_sleeper else round(ratio, 4),
-            None if mix.has_sleeper else round(1 / total, 4),
-            round(100 * total, 1) if mix.has_sleeper else None,
-            round(1000 * max(trace.longest_gap_s() for trace in traces), 1),
+            round(ratio, 4) if mix.has_ratio else None,
+            round(sum(counted), 4),
             " ".join(f"{part:.4f}" for part in parts),
+            " ".join(f"{1000 * t.longest_gap_s():.1f}" for t in traces),
             " ".join(f"{trace.cpu_percent:.0f}" for trace in traces),
+        )
+
+    def measure_server(
+        self, mix: catalogue.Mix, peer: catalogue.Peer
+    ) -> ServerRow:
+        server = mix.jobs[0]
+        if server not in self._servers:
+            [self._servers[server]] = self._pool.run(
+                mix, catalogue.DRIVER, self._length_s, 0
+            )
+        alone = self._servers[server]
+        trainer_rate = self._alone_rate(mix, mix.reference(peer), 1)
+        served, trained = self._pool.run(mix, peer, self._length_s)
+        loss = round(100 - 100 * trained.rate() / trainer_rate, 1)
+        latencies_ms = *alone.latencies_ms(), *served.latencies_ms()
+        return ServerRow._make(
+            (
+                mix.name,
+                peer.name,
+                *(round(latency_ms, 2) for latency_ms in latencies_ms),
+                round(server.per_s * alone.service_ms() / 10, 1),
+                loss if len(trained.ends_s) > 1 else None,
+            )
         )

@@ -39,9 +39,13 @@ def _graphed(step: Callable[[], torch.Tensor]) -> Callable[[], torch.Tensor]:
     return replay
 
 
-def matmul(_: int) -> job.Job:
-    a = _random(6144, 6144)
+def matmul(_: int, side: int = 6144) -> job.Job:
+    a = _random(side, side)
     return job.Job(lambda: (a @ a)[0, 0], torch.Tensor.item)
+
+
+def matmul_small(flag: int) -> job.Job:
+    return matmul(flag, 1024)
 
 
 def _resnet(batch: int) -> tuple[Any, torch.Tensor]:

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
 /*
  * Prints "ready", then answers each line "MODE KERNEL_US ASLEEP_PERCENT START_S
- * END_S" with its CPU use in percent and the time at which each step ended.
+ * END_S COUNT DUE_S..." with its CPU use in percent and the time at which each step ended.
  *
  *   async  keeps 50 to 100 ms of kernels queued, and at least one
  *   graph  likewise, in graphs of 100 kernels
  *   sync   waits for each kernel
+ *   serve  runs one kernel at each DUE_S, and notes when it has the answer
+ *   paced  launches a kernel in every 50 us, as eager code does, and waits for each 200
  *   varied waits for each eight, which look alike and take from 0.1% to all of KERNEL_US
  *   hang   as sync, until one hangs half a second before the end
  */
@@ -19,20 +21,27 @@ enum { MOST_STEPS = 1 << 21, GRAPH_KERNELS = 100, THREADS = 256, OPERATIONS = 10
 
 // At 2 GHz, with four cycles for each operation.
 static const int64_t ROUNDS_PER_US = 500 / OPERATIONS;
+static const int64_t ROUNDS_BETWEEN_LOOKS = 50000 * ROUNDS_PER_US;
 
 static __device__ int64_t ends_ns[MOST_STEPS];
 static __device__ unsigned int steps;
 __device__ float sink;
+// When long kernels give up, so that a run need not outlast them.
+static __device__ int64_t deadline_ns = INT64_MAX;
 
 // A fixed amount of work: one that watched the clock would count others' turns as its own.
 static __global__ void work(int64_t rounds, bool ends_step)
 {
 	float value = threadIdx.x;
 
-	for (int64_t i = 0; i < rounds; i++)
+	for (int64_t left = rounds; left > 0; left -= ROUNDS_BETWEEN_LOOKS) {
+		if (left < rounds && gpu_now_ns() > deadline_ns)
+			return;
+		for (int i = left < ROUNDS_BETWEEN_LOOKS ? left : ROUNDS_BETWEEN_LOOKS; i; i--)
 #pragma unroll
-		for (int j = 0; j < OPERATIONS; j++)
-			value = value * 0.999f + 0.5f;
+			for (int j = 0; j < OPERATIONS; j++)
+				value = value * 0.999f + 0.5f;
+	}
 	if (value < 0)
 		sink = value;
 	if (ends_step && !threadIdx.x && !blockIdx.x && steps < MOST_STEPS)
@@ -131,6 +140,34 @@ static void run_varied(int64_t kernel_us, int64_t end_ns)
 	}
 }
 
+static void run_paced(int64_t kernel_us, int64_t end_ns)
+{
+	while (now_ns() < end_ns) {
+		for (int i = 1; i <= 200; i++) {
+			compute(47000);
+			launch(kernel_us, i == 200);
+		}
+		CHECK(cudaStreamSynchronize(stream));
+	}
+}
+
+static void sleep_until(double time_s)
+{
+	if (const double left_us = time_s * 1e6 - now_ns() / 1e3; left_us > 0)
+		usleep(left_us);
+}
+
+// Each time becomes that of the answer.
+static void serve(int64_t kernel_us, std::vector<double> &times_s)
+{
+	for (double &time_s : times_s) {
+		sleep_until(time_s);
+		launch(kernel_us, false);
+		CHECK(cudaStreamSynchronize(stream));
+		time_s = now_ns() / 1e9;
+	}
+}
+
 static void run(const std::string &mode, int64_t kernel_us, int asleep_percent, int64_t end_ns)
 {
 	if (asleep_percent) {
@@ -141,6 +178,8 @@ static void run(const std::string &mode, int64_t kernel_us, int asleep_percent, 
 		work<<<blocks, threads_for(kernel_us), 0, stream>>>(250000 * ROUNDS_PER_US, false);
 	} else if (mode == "varied") {
 		run_varied(kernel_us, end_ns);
+	} else if (mode == "paced") {
+		run_paced(kernel_us, end_ns);
 	} else if (mode == "sync") {
 		run_in_bursts(kernel_us, 1, 0, end_ns);
 	} else {
@@ -151,7 +190,7 @@ static void run(const std::string &mode, int64_t kernel_us, int asleep_percent, 
 int main()
 {
 	char mode[16];
-	int kernel_us, asleep_percent;
+	int kernel_us, asleep_percent, count;
 	double start_s, end_s;
 
 	CHECK(cudaDeviceGetAttribute(&blocks, cudaDevAttrMultiProcessorCount, 0));
@@ -161,14 +200,25 @@ int main()
 
 	puts("ready");
 	fflush(stdout);
-	while (scanf("%15s %d %d %lf %lf", mode, &kernel_us, &asleep_percent, &start_s, &end_s) ==
-	       5) {
-		usleep(std::max(start_s * 1e6 - now_ns() / 1e3, 0.0));
+	while (scanf("%15s %d %d %lf %lf %d", mode, &kernel_us, &asleep_percent, &start_s, &end_s,
+		     &count) == 6) {
+		const int64_t gpu_end_ns = (int64_t)(end_s * 1e9) - offset_ns;
+		std::vector<double> times_s(count);
+
+		for (double &time_s : times_s)
+			CHECK(scanf("%lf", &time_s) != 1);
+		CHECK(cudaMemcpyToSymbol(deadline_ns, &gpu_end_ns, sizeof(gpu_end_ns)));
+		sleep_until(start_s);
 
 		const int64_t cpu_ns = now_ns(CLOCK_PROCESS_CPUTIME_ID);
 
-		run(mode, kernel_us, asleep_percent, end_s * 1e9);
+		if (count)
+			serve(kernel_us, times_s);
+		else
+			run(mode, kernel_us, asleep_percent, end_s * 1e9);
 		printf("%f", (now_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_ns) / 1e7 / (end_s - start_s));
+		for (const double time_s : times_s)
+			printf(" %.6f", time_s);
 		for (const int64_t end_ns : take_ends())
 			printf(" %.6f", (end_ns + offset_ns) / 1e9);
 		puts("");

@@ -47,23 +47,29 @@ build_and_test() {
         grep -vE '^ +Start +[0-9]+:|Test +#.*(Passed|Skipped) +[0-9.]+ sec$'
 }
 
+# compile_against WHEEL HEADER SOURCE sets 'headers' to the header's directory.
 # NVIDIA's headers may not be redistributed, so they come from its own wheels.
+compile_against() {
+    "${PYTHON:-python3}" -m pip install --quiet --no-deps \
+        --disable-pip-version-check --only-binary :all: \
+        --target "$scratch/$1" "$1"
+    headers=$(find "$scratch/$1" -name "$2" -printf %h)
+    cc -std=c11 -fsyntax-only -Wall -Werror \
+        -I "$checkout/nova_gpu_sharing/guest/runtime" \
+        -isystem "$headers" "$checkout/tests/runtime/cuda/$3"
+    echo "The signatures match $1."
+}
+
 # The last is not pinned, so that a call that NVIDIA adds is noticed.
 check_signatures() {
     local wheel headers
     for wheel in nvidia-cuda-runtime-cu11==11.8.89 \
         nvidia-cuda-runtime-cu12==12.9.79 nvidia-cuda-runtime==13.0.96 \
         'nvidia-cuda-runtime>=13.5.76'; do
-        "${PYTHON:-python3}" -m pip install --quiet --no-deps \
-            --disable-pip-version-check --only-binary :all: \
-            --target "$scratch/$wheel" "$wheel"
-        headers=$(find "$scratch/$wheel" -name cuda.h -printf %h)
-        cc -std=c11 -fsyntax-only -Wall -Werror \
-            -I "$checkout/nova_gpu_sharing/guest/runtime" \
-            -isystem "$headers" "$checkout/tests/runtime/cuda/signatures.c"
-        echo "The signatures match $wheel."
+        compile_against "$wheel" cuda.h signatures.c
         "$checkout/tests/runtime/cuda/test_coverage.sh" "$headers"
     done
+    compile_against nvidia-nvml-dev nvml.h nvml_signatures.c
 }
 
 # Ends the subshell that calls it. In CI, that is a failure.

@@ -108,6 +108,7 @@ SAME_FIELD(hs_allocation_node, CUDA_MEM_ALLOC_NODE_PARAMS, bytesize)
 SAME_FIELD(hs_allocation_node, CUDA_MEM_ALLOC_NODE_PARAMS, dptr)
 
 /* The driver fills these in. */
+SAME_SIZE(hs_allocation_properties, CUmemAllocationProp)
 SAME_SIZE(hs_allocation_node, CUDA_MEM_ALLOC_NODE_PARAMS)
 _Static_assert(sizeof(CUuuid) == 16, "CUuuid");
 
@@ -121,6 +122,7 @@ SAME_TYPE(uint64_t, cuuint64_t)
 SAME_TYPE(unsigned long long, CUdeviceptr)
 SAME_TYPE(unsigned int, CUgraphMem_attribute)
 SAME_TYPE(unsigned int, CUgraphNodeType)
+SAME_TYPE(unsigned int, CUmemAllocationHandleType)
 SAME_TYPE(unsigned int, CUmemAllocationType)
 SAME_TYPE(unsigned int, CUmemPool_attribute)
 SAME_TYPE(int, CUdevice)

@@ -16,6 +16,18 @@ endforeach()
 # It stands in for madvise.
 set_target_properties(test_directory PROPERTIES ENABLE_EXPORTS ON)
 
+foreach(name exports nvml pool_cap)
+  add_program(${name} machine)
+  add_cuda_cases(${name} ${name} simulated-driver
+    COMMAND=${command} NVML=$<TARGET_FILE:simulated-nvml> HYBRID_SYNC_THREADS=off
+    bash ${CMAKE_CURRENT_SOURCE_DIR}/private_directory.sh ${command} run --policy adaptive)
+endforeach()
+add_executable(holder holder.c)
+target_link_libraries(holder PRIVATE client)
+add_executable(smi smi.c)
+target_link_libraries(smi PRIVATE simulated-nvml)
+add_script(smi)
+
 add_executable(other_release other_release.c)
 target_link_libraries(other_release PRIVATE fair-shared)
 foreach(name checkpoint clocks containers releases)

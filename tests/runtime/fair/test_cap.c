@@ -8,6 +8,8 @@
 
 #define CAP (1024 * MIB)
 #define BYTES (600 * MIB)
+/* What a pool holds for that much. */
+#define IN_CHUNKS (608 * MIB)
 
 enum { FLOAT = 0x20, ON_HOST = 2, IN_LOCALITY_DOMAIN = 6 };
 
@@ -65,10 +67,11 @@ TEST(every_route_is_counted_refused_and_given_back)
 	CHECK_ROUTE(CUmipmappedArray, BYTES + BYTES / 8,
 		    cuda.cuMipmappedArrayCreate(&handle, &solid, 2),
 		    cuda.cuMipmappedArrayDestroy(handle));
-	CHECK_ROUTE(CUdeviceptr, BYTES, cuda.cuMemAllocAsync(&handle, BYTES, stream),
-		    cuda.cuMemFreeAsync(handle, stream));
-	CHECK_ROUTE(CUdeviceptr, BYTES, cuda.cuMemAllocFromPoolAsync(&handle, BYTES, pool, stream),
-		    cuda.cuMemFreeAsync(handle, stream));
+	CHECK_ROUTE(CUdeviceptr, IN_CHUNKS, cuda.cuMemAllocAsync(&handle, BYTES, stream),
+		    cuda.cuMemFreeAsync(handle, stream) || cuda.cuStreamSynchronize(stream));
+	CHECK_ROUTE(CUdeviceptr, IN_CHUNKS,
+		    cuda.cuMemAllocFromPoolAsync(&handle, BYTES, pool, stream),
+		    cuda.cuMemFreeAsync(handle, stream) || cuda.cuStreamSynchronize(stream));
 	CHECK_ROUTE(CUmemGenericAllocationHandle, BYTES,
 		    cuda.cuMemCreate(&handle, BYTES, &properties, 0), cuda.cuMemRelease(handle));
 }
@@ -118,21 +121,6 @@ TEST(physical_memory_lasts_while_it_has_a_handle_or_a_mapping)
 	CHECK_EQUAL(spare(), CAP - BYTES);
 	OK(cuda.cuMemRelease(physical));
 	CHECK_EQUAL(spare(), CAP);
-}
-
-TEST(a_pool_is_trimmed_only_when_what_it_keeps_would_pass_the_cap)
-{
-	CUmemoryPool pool;
-	uint64_t kept;
-
-	start();
-	OK(cuda.cuMemAllocAsync(&memory, BYTES, stream) || cuda.cuMemFreeAsync(memory, stream));
-	OK(cuda.cuDeviceGetMemPool(&pool, 0));
-	for (int i = 0; i < 2; i++) {
-		OK(cuda.cuMemAlloc_v2(&memory, BYTES / 2));
-		OK(cuda.cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &kept));
-		CHECK_EQUAL(kept, i ? 0 : BYTES);
-	}
 }
 
 TEST(host_memory_and_sparse_arrays_are_not_counted)
@@ -203,9 +191,9 @@ TEST(each_gpu_has_the_cap_and_a_context_takes_its_memory_along)
 	OK(cuda.cuCtxCreate_v2(&second, 0, 1) || cuda.cuMemAlloc_v2(&memory, CAP));
 	OK(cuda.cuCtxDestroy_v2(second) || cuda.cuDevicePrimaryCtxRetain(&second, 0));
 	OK(cuda.cuDevicePrimaryCtxRelease_v2(0));
-	CHECK_EQUAL(spare(), CAP - BYTES - MIB);
+	CHECK_EQUAL(spare(), CAP - BYTES - SIM_POOL_CHUNK_BYTES);
 	OK(cuda.cuDevicePrimaryCtxReset_v2(0));
-	CHECK_EQUAL(spare(), CAP - MIB);
+	CHECK_EQUAL(spare(), CAP - SIM_POOL_CHUNK_BYTES);
 }
 
 static void *take_all(void *taken)

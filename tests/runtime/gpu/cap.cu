@@ -1,19 +1,16 @@
 // SPDX-License-Identifier: Apache-2.0
 /* Under a cap of 1 GiB, each way of allocating gets 600 MiB once, and again only after a free. */
-#include <cstdio>
+#include <cstdlib>
 #include <cuda.h>
 #include <functional>
+#include <string>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
-static const size_t MIB = 1 << 20, CAP = 1024 * MIB, BYTES = 600 * MIB;
-static int failures;
+#include "expect.h"
 
-#define EXPECT(value, expected)                                                            \
-	do {                                                                               \
-		const long long found = (value);                                           \
-		if (found != (long long)(expected) && ++failures)                          \
-			printf("line %d: %s is %lld, not %lld\n", __LINE__, #value, found, \
-			       (long long)(expected));                                     \
-	} while (0)
+static const size_t CAP = 1024 * MIB, BYTES = 600 * MIB;
 
 static size_t spare()
 {
@@ -28,7 +25,7 @@ template <typename Handle>
 static void check(const char *name, std::function<int(Handle *)> allocate,
 		  std::function<int(Handle)> release)
 {
-	Handle first, second;
+	Handle first{}, second{};
 
 	puts(name);
 	for (int round = 0; round < 2; round++) {
@@ -73,11 +70,16 @@ static void check_pools(cudaStream_t stream)
 		"async", [&](auto p) { return cudaMallocAsync(p, BYTES, stream); }, release);
 	check<void *>(
 		"pool", [&](auto p) { return cudaMallocFromPoolAsync(p, BYTES, pool, stream); },
-		release);
+		[&](void *p) {
+			return release(p) || cudaStreamSynchronize(stream) ||
+			       cudaMemPoolTrimTo(pool, 0);
+		});
 	puts("what a pool keeps");
+	EXPECT(cudaMallocFromPoolAsync(&memory, BYTES, pool, stream) || release(memory), 0);
+	EXPECT(spare() <= CAP - BYTES, true);
 	EXPECT(cudaMalloc(&memory, BYTES), 0);
 	EXPECT(cudaMemPoolGetAttribute(pool, cudaMemPoolAttrReservedMemCurrent, &bytes), 0);
-	EXPECT(bytes, 0);
+	EXPECT(bytes <= CAP - BYTES, true);
 	EXPECT(cudaFree(memory) || cudaMemPoolDestroy(pool), 0);
 }
 
@@ -142,13 +144,107 @@ static void check_virtual_memory()
 	EXPECT(spare(), CAP);
 }
 
-int main()
+static const CUmemAllocationHandleType AS_FILE = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+
+static int create_and_export(CUmemGenericAllocationHandle *physical)
+{
+	CUmemAllocationProp properties = {CU_MEM_ALLOCATION_TYPE_PINNED, AS_FILE};
+	int file = -1;
+
+	properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+	EXPECT(DRIVER(cuMemCreate)(physical, BYTES, &properties, 0), 0);
+	EXPECT(DRIVER(cuMemExportToShareableHandle)(&file, *physical, AS_FILE, 0), 0);
+	return file;
+}
+
+static CUmemGenericAllocationHandle import_and_close(int file)
+{
+	CUmemGenericAllocationHandle physical = 0;
+
+	EXPECT(DRIVER(cuMemImportFromShareableHandle)(&physical, (void *)(intptr_t)file, AS_FILE),
+	       0);
+	close(file);
+	return physical;
+}
+
+static void check_exports()
+{
+	CUmemGenericAllocationHandle created = 0;
+
+	puts("exported and released");
+
+	const int file = create_and_export(&created);
+
+	EXPECT(DRIVER(cuMemRelease)(created), 0);
+	EXPECT(spare(), CAP - BYTES);
+	close(file);
+	EXPECT(spare(), CAP);
+	puts("imported by the same process");
+
+	const CUmemGenericAllocationHandle imported = import_and_close(create_and_export(&created));
+
+	EXPECT(spare(), CAP - BYTES);
+	EXPECT(DRIVER(cuMemRelease)(created), 0);
+	EXPECT(spare(), CAP - BYTES);
+	EXPECT(DRIVER(cuMemRelease)(imported), 0);
+	EXPECT(spare(), CAP);
+}
+
+/* Its stdin is a socket, on which it says that it has the memory and then waits to be let go. */
+static int be_importer(int file)
+{
+	char byte = 0;
+
+	EXPECT(cudaSetDevice(0), 0);
+	import_and_close(file);
+	EXPECT(spare(), CAP - BYTES);
+	EXPECT(write(STDIN_FILENO, &byte, 1), 1);
+	EXPECT(read(STDIN_FILENO, &byte, 1), 0);
+	return failures != 0;
+}
+
+static void check_importer()
+{
+	CUmemGenericAllocationHandle created = 0;
+	int sockets[2], status = -1;
+	char byte;
+
+	puts("imported by another process");
+	EXPECT(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets), 0);
+
+	/* The driver's own descriptor may be closed on exec. */
+	const int file = create_and_export(&created), inherited = dup(file);
+	const std::string number = std::to_string(inherited);
+
+	close(file);
+
+	const pid_t child = fork();
+
+	if (!child) {
+		dup2(sockets[1], STDIN_FILENO);
+		execl("/proc/self/exe", "cap", number.c_str(), (char *)nullptr);
+		_exit(1);
+	}
+	close(sockets[1]);
+	close(inherited);
+	EXPECT(read(sockets[0], &byte, 1), 1);
+	EXPECT(DRIVER(cuMemRelease)(created), 0);
+	EXPECT(spare(), CAP - BYTES);
+	close(sockets[0]);
+	EXPECT(waitpid(child, &status, 0), child);
+	EXPECT(status, 0);
+	EXPECT(spare(), CAP);
+}
+
+int main(int count, char **arguments)
 {
 	cudaStream_t stream;
 	size_t pitch;
 	void *memory;
 
 	setlinebuf(stdout);
+	if (count > 1)
+		return be_importer(atoi(arguments[1]));
 	EXPECT(cudaStreamCreate(&stream), 0);
 	check<void *>(
 		"plain", [](auto p) { return cudaMalloc(p, BYTES); }, cudaFree);
@@ -161,6 +257,8 @@ int main()
 	check_pools(stream);
 	check_graphs(stream);
 	check_virtual_memory();
+	check_exports();
+	check_importer();
 	puts("reset");
 	EXPECT(cudaMalloc(&memory, BYTES) || cudaDeviceReset(), 0);
 	EXPECT(spare(), CAP);

@@ -63,9 +63,14 @@ ElfW(Sym) * hs_elf_export(const struct dl_phdr_info *library, const char *name)
 	return NULL;
 }
 
-void *hs_elf_address(const struct dl_phdr_info *library, const ElfW(Sym) * symbol)
+static void *address_of(const struct dl_phdr_info *library, const ElfW(Sym) * symbol)
 {
 	return symbol ? (void *)(library->dlpi_addr + symbol->st_value) : NULL;
+}
+
+void *hs_elf_function(const struct dl_phdr_info *library, const char *name)
+{
+	return address_of(library, hs_elf_export(library, name));
 }
 
 /* As the loader left it. It makes only whole pages read-only after relocation. */
@@ -103,6 +108,14 @@ bool hs_elf_redirect(const struct dl_phdr_info *library, ElfW(Sym) * symbol, voi
 	return store(library, &symbol->st_value, (uintptr_t)function - library->dlpi_addr);
 }
 
+bool hs_elf_replace(const struct dl_phdr_info *library, const char *name,
+		    hs_replace_function *replace)
+{
+	ElfW(Sym) *symbol = hs_elf_export(library, name);
+
+	return !symbol || hs_elf_redirect(library, symbol, replace(address_of(library, symbol)));
+}
+
 static bool rebind_table(const struct dl_phdr_info *library, const ElfW(Rela) * table, size_t size,
 			 const char *prefix, hs_replace_function *replace)
 {
@@ -138,4 +151,22 @@ bool hs_elf_rebind(const struct dl_phdr_info *library, const char *prefix,
 				      prefix, replace)) &&
 	       rebind_table(library, table_of(library, DT_JMPREL), number_of(library, DT_PLTRELSZ),
 			    prefix, replace);
+}
+
+struct rebinding {
+	const char *prefix;
+	hs_replace_function *replace;
+};
+
+static int fails_to_rebind(struct dl_phdr_info *library, size_t size, void *data)
+{
+	const struct rebinding *rebinding = data;
+
+	(void)size;
+	return !hs_elf_rebind(library, rebinding->prefix, rebinding->replace);
+}
+
+bool hs_elf_rebind_all(const char *prefix, hs_replace_function *replace)
+{
+	return !dl_iterate_phdr(fails_to_rebind, &(struct rebinding){prefix, replace});
 }

@@ -12,7 +12,7 @@
 #define HS_PRELOAD_LIBRARY "libhybrid-sync-preload.so"
 #define HS_RUN_LIBRARY "libhybrid-sync-run.so"
 #define HS_THREADS_LIBRARY "libhybrid-sync-threads.so"
-/* The first two load this from their own directory, once there is a driver. */
+/* The first two load this from their own directory, once there is a driver or NVML. */
 #define HS_RUNTIME_LIBRARY "libhybrid-sync.so"
 
 /*
@@ -31,16 +31,26 @@
 
 /*
  * The runtime's one export, which later releases must keep: a process may have been
- * started before an upgrade. It attaches to any driver that is loaded. If 'notice'
- * is given, libraries that are loaded from now on are made to call that.
+ * started before an upgrade. It attaches to any driver or NVML that is loaded. If
+ * 'notice' is given, libraries that are loaded from now on are made to call that.
  */
 void hybrid_sync_attach(void (*notice)(void));
 
-static inline bool hs_is_driver(const char *path)
+static inline bool hs_is_named(const char *path, const char *stem)
 {
 	const char *slash = strrchr(path, '/');
 
-	return !strncmp(slash ? slash + 1 : path, "libcuda.so", strlen("libcuda.so"));
+	return !strncmp(slash ? slash + 1 : path, stem, strlen(stem));
+}
+
+static inline bool hs_is_driver(const char *path)
+{
+	return hs_is_named(path, "libcuda.so");
+}
+
+static inline bool hs_is_nvml(const char *path)
+{
+	return hs_is_named(path, "libnvidia-ml.so");
 }
 
 /* The loader has added the library's base to an address already, unless it is read-only. */
@@ -49,8 +59,8 @@ static inline void *hs_dynamic_address(uintptr_t base, uintptr_t value)
 	return (void *)(value && value < base ? base + value : value);
 }
 
-/* By its own name, since the file or the link that the program opened may have any. */
-static inline bool hs_is_driver_library(uintptr_t base, const ElfW(Dyn) * entry)
+/* Its own name, since the file or the link that the program opened may have any. */
+static inline const char *hs_soname(uintptr_t base, const ElfW(Dyn) * entry)
 {
 	const char *names = NULL;
 	size_t name_at = 0;
@@ -61,5 +71,5 @@ static inline bool hs_is_driver_library(uintptr_t base, const ElfW(Dyn) * entry)
 		else if (entry->d_tag == DT_SONAME)
 			name_at = entry->d_un.d_val;
 	}
-	return names && hs_is_driver(names + name_at);
+	return names ? names + name_at : "";
 }

@@ -8,6 +8,7 @@
 
 #include "base/settings.h"
 #include "command/job_table.h"
+#include "fair/shared/marks.h"
 #include "fair/shared/shared_queue.h"
 #include "fair/shared/system_v.h"
 
@@ -117,10 +118,14 @@ static void print_job(const struct hs_registration_copy *registrations, size_t c
 	const struct hs_registration *registration = &registrations->registration;
 	const int place = hs_queue_find(queue, registration->job);
 	const struct hs_job *job = place < 0 ? NULL : &queue->jobs[place];
-	int64_t bytes = 0, weights = 0, recent_ns = 0;
+	struct hs_tally tally = {0};
+	int64_t weights = 0, recent_ns = 0;
 
 	for (size_t i = 0; i < count; i++)
-		bytes += hs_clamp(registrations[i].registration.memory_bytes, 0, HS_MOST_BYTES);
+		hs_tally_add(&tally, &registrations[i].registration);
+
+	const int64_t bytes = hs_tally_finish(&tally);
+
 	for (int i = 0; i < queue->count; i++) {
 		weights += hs_job_weight(&queue->jobs[i]);
 		recent_ns += queue->jobs[i].recent_ns;

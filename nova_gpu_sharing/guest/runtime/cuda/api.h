@@ -8,33 +8,34 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define HS_CUDA_CONSTANTS(X)                         \
-	X(CUDA_SUCCESS, 0)                           \
-	X(CUDA_ERROR_OUT_OF_MEMORY, 2)               \
-	X(CUDA_ERROR_NOT_FOUND, 500)                 \
-	X(CUDA_ERROR_NOT_READY, 600)                 \
-	X(CUDA_ERROR_NOT_PERMITTED, 800)             \
-	X(CU_EVENT_BLOCKING_SYNC, 1)                 \
-	X(CU_EVENT_DISABLE_TIMING, 2)                \
-	X(CU_EVENT_INTERPROCESS, 4)                  \
-	X(CUDA_ARRAY3D_LAYERED, 1)                   \
-	X(CUDA_ARRAY3D_CUBEMAP, 4)                   \
-	X(CUDA_ARRAY3D_SPARSE, 0x40)                 \
-	X(CUDA_ARRAY3D_DEFERRED_MAPPING, 0x80)       \
-	X(CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, 2) \
-	X(CU_GRAPH_NODE_TYPE_GRAPH, 4)               \
-	X(CU_GRAPH_NODE_TYPE_MEM_ALLOC, 10)          \
-	X(CU_MEM_ALLOCATION_TYPE_PINNED, 1)          \
-	X(CU_MEM_LOCATION_TYPE_DEVICE, 1)            \
-	X(CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, 5)   \
-	X(CU_MEMPOOL_ATTR_USED_MEM_CURRENT, 7)       \
-	X(CU_MEMORYTYPE_HOST, 1)                     \
-	X(CU_MEMORYTYPE_DEVICE, 2)                   \
-	X(CU_MEMORYTYPE_ARRAY, 3)                    \
-	X(CU_MEMORYTYPE_UNIFIED, 4)                  \
-	X(CU_POINTER_ATTRIBUTE_CONTEXT, 1)           \
-	X(CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)        \
-	X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)       \
+#define HS_CUDA_CONSTANTS(X)                           \
+	X(CUDA_SUCCESS, 0)                             \
+	X(CUDA_ERROR_OUT_OF_MEMORY, 2)                 \
+	X(CUDA_ERROR_NOT_FOUND, 500)                   \
+	X(CUDA_ERROR_NOT_READY, 600)                   \
+	X(CUDA_ERROR_NOT_PERMITTED, 800)               \
+	X(CU_EVENT_BLOCKING_SYNC, 1)                   \
+	X(CU_EVENT_DISABLE_TIMING, 2)                  \
+	X(CU_EVENT_INTERPROCESS, 4)                    \
+	X(CUDA_ARRAY3D_LAYERED, 1)                     \
+	X(CUDA_ARRAY3D_CUBEMAP, 4)                     \
+	X(CUDA_ARRAY3D_SPARSE, 0x40)                   \
+	X(CUDA_ARRAY3D_DEFERRED_MAPPING, 0x80)         \
+	X(CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, 2)   \
+	X(CU_GRAPH_NODE_TYPE_GRAPH, 4)                 \
+	X(CU_GRAPH_NODE_TYPE_MEM_ALLOC, 10)            \
+	X(CU_MEM_ALLOCATION_TYPE_PINNED, 1)            \
+	X(CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 1) \
+	X(CU_MEM_LOCATION_TYPE_DEVICE, 1)              \
+	X(CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, 5)     \
+	X(CU_MEMPOOL_ATTR_USED_MEM_CURRENT, 7)         \
+	X(CU_MEMORYTYPE_HOST, 1)                       \
+	X(CU_MEMORYTYPE_DEVICE, 2)                     \
+	X(CU_MEMORYTYPE_ARRAY, 3)                      \
+	X(CU_MEMORYTYPE_UNIFIED, 4)                    \
+	X(CU_POINTER_ATTRIBUTE_CONTEXT, 1)             \
+	X(CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)          \
+	X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)         \
 	X(CU_STREAM_CAPTURE_STATUS_NONE, 0)
 
 /* Those that older headers lack. */
@@ -133,10 +134,11 @@ struct hs_batched_copy_3d {
 	unsigned int srcAccessOrder, flags;
 };
 
-/* The leading fields of CUmemAllocationProp. */
+/* CUmemAllocationProp. */
 struct hs_allocation_properties {
 	unsigned int type, requestedHandleTypes;
 	struct hs_location location;
+	uint64_t rest[2];
 };
 
 /* CUmemPoolProps. */
@@ -170,6 +172,7 @@ typedef unsigned int CUstreamCaptureMode;
 typedef unsigned int CUstreamCaptureStatus;
 typedef unsigned int CUgraphMem_attribute;
 typedef unsigned int CUgraphNodeType;
+typedef unsigned int CUmemAllocationHandleType;
 typedef unsigned int CUmemAllocationType;
 typedef unsigned int CUmemPool_attribute;
 typedef int CUdevice;

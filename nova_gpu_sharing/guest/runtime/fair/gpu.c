@@ -48,12 +48,16 @@ __attribute__((destructor)) static void withdraw(void)
 			hs_registration_withdraw(gpus[i]->member.registration);
 }
 
-void hs_share_start(void)
+void hs_job_read_name(void)
 {
 	const char *name = secure_getenv(HS_JOB_VARIABLE);
 
-	hs_has_share = hs_settings.values[HS_WEIGHT] || hs_settings.values[HS_GPU_MEMORY];
 	job_name = name && *name ? hs_hash_text(0, name) : 0;
+}
+
+void hs_share_start(void)
+{
+	hs_has_share = hs_settings.values[HS_WEIGHT] || hs_settings.values[HS_GPU_MEMORY];
 	pthread_atfork(NULL, NULL, forget_gpus);
 	if (hs_driver.cuCtxGetId) {
 		takes_turns = hs_settings.values[HS_WEIGHT];
@@ -76,7 +80,7 @@ static uint64_t unnamed_job(void)
 	return hs_hash((uint64_t)getpid(), (uint64_t)hs_now_ns());
 }
 
-static uint64_t job_id(void)
+uint64_t hs_job_id(void)
 {
 	uint64_t id = hs_hash(0, job_name ? job_name : unnamed_job());
 
@@ -118,7 +122,7 @@ static struct hs_gpu *join(CUdevice device)
 		HS_SHARE_NOTICE("the driver gives no UUID for device %d", device);
 		return NULL;
 	}
-	content.job = job_id();
+	content.job = hs_job_id();
 	memcpy(content.gpu, uuid.bytes, sizeof(content.gpu));
 	snprintf(content.heading.name, sizeof(content.heading.name), "%s",
 		 program_invocation_short_name);
@@ -134,6 +138,14 @@ static struct hs_gpu *join(CUdevice device)
 	if (content.weight)
 		survey();
 	return gpu;
+}
+
+struct hs_gpu *hs_gpu_joined(const CUuuid *uuid)
+{
+	for (int i = 0; i < DEVICES; i++)
+		if (gpus[i] && !memcmp(gpus[i]->member.registration->gpu, uuid, sizeof(*uuid)))
+			return gpus[i];
+	return NULL;
 }
 
 CUdevice hs_current_device(void)

@@ -33,12 +33,18 @@ struct hs_gpu {
 /* Whether the job has a weight or a cap of its own. */
 extern bool hs_has_share;
 
+/* These two need no driver. */
+void hs_job_read_name(void);
+uint64_t hs_job_id(void);
+
 void hs_share_start(void);
 
 /* The current context's, or -1. */
 CUdevice hs_current_device(void);
 /* NULL if there is no such device. */
 struct hs_gpu *hs_gpu_of(CUdevice device);
+/* NULL unless the process has used it. */
+struct hs_gpu *hs_gpu_joined(const CUuuid *uuid);
 
 /* Whether the process may have to, at any GPU. */
 bool hs_takes_turns(void);

@@ -18,6 +18,7 @@
 #include "base/libraries.h"
 #include "base/log.h"
 #include "fair/gpu.h"
+#include "libcuda/nvml.h"
 #include "libcuda/wrappers.h"
 #include "record/steps.h"
 #include "wait/wait.h"
@@ -27,6 +28,7 @@ enum { MOST_DRIVERS = 2 };
 struct drivers {
 	struct dl_phdr_info all[MOST_DRIVERS];
 	int count;
+	struct dl_phdr_info nvml;
 };
 
 /* The driver that hs_driver is filled from. */
@@ -67,38 +69,31 @@ static void fail(const char *state, const char *reason)
 /* A program may unload a driver that it has only looked at, and load another. */
 static bool has_hooks(const struct dl_phdr_info *driver)
 {
-	return hs_elf_address(driver, hs_elf_export(driver, "cuInit")) ==
-	       hs_hook_for(hs_driver.cuInit);
+	return hs_elf_function(driver, "cuInit") == hs_hook_for(hs_driver.cuInit);
 }
 
-static int add_driver(struct dl_phdr_info *library, size_t size, void *data)
+static struct dl_phdr_info copy_of(const struct dl_phdr_info *library)
 {
+	return (struct dl_phdr_info){library->dlpi_addr, library->dlpi_name, library->dlpi_phdr,
+				     library->dlpi_phnum};
+}
+
+static int add_library(struct dl_phdr_info *library, size_t size, void *data)
+{
+	const char *name = hs_soname(library->dlpi_addr, hs_elf_dynamic(library));
 	struct drivers *drivers = data;
 
 	(void)size;
-	if (hs_is_driver_library(library->dlpi_addr, hs_elf_dynamic(library)) &&
-	    hs_elf_export(library, "cuInit"))
-		drivers->all[drivers->count++] =
-			(struct dl_phdr_info){library->dlpi_addr, library->dlpi_name,
-					      library->dlpi_phdr, library->dlpi_phnum};
-	return drivers->count == MOST_DRIVERS;
+	if (hs_is_driver(name) && drivers->count < MOST_DRIVERS && hs_elf_export(library, "cuInit"))
+		drivers->all[drivers->count++] = copy_of(library);
+	if (hs_is_nvml(name) && !drivers->nvml.dlpi_phdr)
+		drivers->nvml = copy_of(library);
+	return 0;
 }
 
 static void *find_function(const char *name)
 {
-	return hs_elf_address(&attached, hs_elf_export(&attached, name));
-}
-
-static bool redirect(const char *name, void *function)
-{
-	return !function ||
-	       hs_elf_redirect(&attached, hs_elf_export(&attached, name), hs_hook_for(function));
-}
-
-static int rebind(struct dl_phdr_info *library, size_t size, void *unused)
-{
-	(void)size, (void)unused;
-	return !hs_elf_rebind(library, "cu", hs_hook_for);
+	return hs_elf_function(&attached, name);
 }
 
 /* Libraries that were loaded together with the driver have its own addresses already. */
@@ -107,15 +102,26 @@ static bool install_hooks(void)
 	bool done = true;
 
 #define USE(...)
-#define HOOK_FORM(name, ...) done = done && redirect(#name, hs_driver.name);
+#define HOOK_FORM(name, ...) done = done && hs_elf_replace(&attached, #name, hs_hook_for);
 #include "cuda/calls.def"
-	return done && !dl_iterate_phdr(rebind, NULL);
+	return done && hs_elf_rebind_all("cu", hs_hook_for);
 }
 
-/* Settings are read when the first driver is loaded, so a program can set them until then. */
+/* When the first driver or NVML is loaded, so a program can set them until then. */
+static void read_settings(void)
+{
+	static bool were_read;
+
+	if (were_read)
+		return;
+	were_read = true;
+	hs_settings_load(HS_FOR_THIS_JOB);
+	hs_job_read_name();
+}
+
 static void start(void)
 {
-	hs_settings_load(HS_FOR_THIS_JOB);
+	read_settings();
 	if (hs_settings.values[HS_DISABLE]) {
 		leave_alone(HS_DISABLE_VARIABLE " is set; unset it");
 		return;
@@ -145,6 +151,18 @@ static void attach(const struct dl_phdr_info *driver)
 		     "the system forbids changing the driver's table of symbols; allow mprotect");
 }
 
+static void attach_to_nvml(const struct dl_phdr_info *nvml)
+{
+	static bool has_failed;
+
+	read_settings();
+	if (has_failed || hs_settings.values[HS_DISABLE] || !hs_settings.values[HS_GPU_MEMORY])
+		return;
+	has_failed = !hs_nvml_attach(nvml);
+	if (has_failed)
+		hs_log("NVML may show the whole GPU and not this job's cap: %m; allow mprotect");
+}
+
 static int redirect_notice(struct dl_phdr_info *library, size_t size, void *notice)
 {
 	ElfW(Sym) *symbol = hs_elf_export(library, "__gmon_start__");
@@ -162,7 +180,9 @@ __attribute__((visibility("default"))) void hybrid_sync_attach(void (*notice)(vo
 	if (notice)
 		dl_iterate_phdr(redirect_notice, notice);
 	if (!is_left_alone)
-		dl_iterate_phdr(add_driver, &drivers);
+		dl_iterate_phdr(add_library, &drivers);
+	if (drivers.nvml.dlpi_phdr)
+		attach_to_nvml(&drivers.nvml);
 	if (drivers.count && !has_hooks(drivers.all))
 		attach(drivers.all);
 	if (drivers.count > 1 && !is_left_alone)

@@ -107,6 +107,8 @@ static enum hs_activity activity_of(struct hs_target target)
 	result = wait.answered ? wait.result : call;                        \
 	hs_wait_after(&wait);                                               \
 	hs_turn_after_wait(&turn, result == CUDA_SUCCESS ? &target : NULL); \
+	if (hs_has_share)                                                   \
+		hs_cap_waited();                                            \
 	if (hs_recording) {                                                 \
 		hs_step_wait_end();                                         \
 	}
@@ -175,14 +177,27 @@ static enum hs_activity activity_of(struct hs_target target)
 	END_CAPTURE_IF(call, stream, was_capturing && !hs_stream_is_capturing(STREAM(stream)))
 
 /* The memory cap. A job with no share of its own keeps no accounts. */
-#define ALLOCATE(call, what, handle)               \
+#define ALLOCATE_ON(call, what, handle, stream)    \
 	if (!hs_has_share || !handle)              \
 		return call;                       \
 	const struct hs_allocation request = what; \
-	if (!hs_cap_reserve(&request))             \
+	if (!hs_cap_reserve(&request, stream))     \
 		return CUDA_ERROR_OUT_OF_MEMORY;   \
 	result = call;                             \
 	hs_cap_allocated(request, result, result == CUDA_SUCCESS ? (uint64_t)*handle : 0)
+
+#define ALLOCATE(call, what, handle) ALLOCATE_ON(call, what, handle, CU_STREAM_LEGACY)
+
+/* By the second try the pool's frees have run, and may have left a hole that will do. */
+#define ALLOCATE_POOLED(call, memory, bytes, pool, stream)                                \
+	for (int tries = 2; tries--; *memory = 0) {                                       \
+		ALLOCATE_ON(call, hs_request_pooled(bytes, pool, STREAM(stream)), memory, \
+			    STREAM(stream));                                              \
+		if (result != CUDA_SUCCESS ||                                             \
+		    hs_cap_keep_pooled(&request, *memory, STREAM(stream)))                \
+			return result;                                                    \
+	}                                                                                 \
+	result = CUDA_ERROR_OUT_OF_MEMORY
 
 #define FREE(call, withdrawal, kind, ...)                                   \
 	struct hs_allocation *withdrawn = hs_has_share ? withdrawal : NULL; \

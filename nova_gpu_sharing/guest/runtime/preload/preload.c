@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 /*
  * This is in every program of an activated system. It replaces no function of the
- * C library, and does nothing until the program has loaded a CUDA driver.
+ * C library, and does nothing until the program has loaded a CUDA driver or NVML.
  *
  * It learns of that through __gmon_start__, the profiler's hook. Each library that
  * the GNU tools have linked calls it once it is relocated, before its constructors,
@@ -75,7 +75,7 @@ static void call_runtime(void (*notice)(void))
 
 void __gmon_start__(void)
 {
-	/* Of the last list with no driver in it. One dlopen may bring in hundreds of libraries. */
+	/* Of the last list with neither in it. One dlopen may bring in hundreds of libraries. */
 	static uintptr_t checked_sum;
 	uintptr_t sum = 0;
 
@@ -89,7 +89,9 @@ void __gmon_start__(void)
 		sum = sum * 31 + (uintptr_t)map->l_ld;
 	for (const struct link_map *map = _r_debug.r_map; map && sum != checked_sum;
 	     map = map->l_next) {
-		if (hs_is_driver_library(map->l_addr, map->l_ld)) {
+		const char *name = hs_soname(map->l_addr, map->l_ld);
+
+		if (hs_is_driver(name) || hs_is_nvml(name)) {
 			call_runtime(NULL);
 			return;
 		}

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "simulator/addresses.h"
 #include "simulator/gpu.h"
+#include "simulator/pools.h"
 
 #define PER_THREAD(stream) ((stream) ? (stream) : CU_STREAM_PER_THREAD)
 
@@ -57,9 +58,11 @@ CUresult cuStreamSynchronize(CUstream handle)
 	CUstream stream = sim_stream(handle);
 	/* The end first: a capture that begins after the check does not affect the wait. */
 	const int64_t end_ns = sim_stream_end_ns(stream);
-	const CUresult refusal = sim_check_captures(stream, NULL);
+	const CUresult result = sim_check_captures(stream, NULL) ?: sim_wait(end_ns, false);
 
-	return refusal ? refusal : sim_wait(end_ns, false);
+	if (result == CUDA_SUCCESS)
+		sim_pools_after_wait();
+	return result;
 }
 
 CUresult cuStreamSynchronize_ptsz(CUstream stream)
@@ -81,9 +84,11 @@ CUresult sim_synchronize(CUcontext context)
 
 	if (result == CUDA_SUCCESS)
 		result = sim_wait(sim_context_end_ns(context), false);
-	if (result == CUDA_SUCCESS)
-		sim_await_functions(functions);
-	return result;
+	if (result != CUDA_SUCCESS)
+		return result;
+	sim_await_functions(functions);
+	sim_pools_after_wait();
+	return CUDA_SUCCESS;
 }
 
 CUresult cuCtxSynchronize(void)

@@ -1,26 +1,18 @@
 // SPDX-License-Identifier: Apache-2.0
 /*
  * Allocations have handles of their own, and take nothing. Small plain ones can
- * be copied to and from, and overlap. There is one pool of GPU memory, which keeps the
- * most that was ever taken from it until it is trimmed.
+ * be copied to and from, and overlap.
  */
+#include <fcntl.h>
 #include <stdatomic.h>
 
 #include "simulator/gpu.h"
 
 enum { USABLE_BYTES = 1 << 20, STARTS = 4096 };
 
-/* A pooled pointer holds its size above this bit. */
-#define POOLED (UINT64_C(1) << 63)
-#define SERIAL_BITS 16
-
 static char device_memory[USABLE_BYTES + STARTS * 8], pinned_memory[USABLE_BYTES];
 static _Atomic(CUcontext) owners[STARTS];
 static _Atomic uint64_t serial, left_by_graphs;
-
-static struct CUmemPoolHandle_st {
-	_Atomic uint64_t used, reserved;
-} gpu_pool, host_pool;
 
 static CUresult allocate(void *handle, size_t bytes)
 {
@@ -62,31 +54,14 @@ CUresult cuMemFree_v2(CUdeviceptr memory)
 	return memory ? sim_synchronize(sim_owner_of(memory)) : CUDA_SUCCESS;
 }
 
-CUresult cuMemAllocFromPoolAsync(CUdeviceptr *memory, size_t bytes, CUmemoryPool pool,
-				 CUstream stream)
+/* As with the real driver, each export opens one device anew. */
+CUresult cuMemExportToShareableHandle(void *shared, CUmemGenericAllocationHandle physical,
+				      CUmemAllocationHandleType type, unsigned long long flags)
 {
-	const uint64_t used = atomic_fetch_add(&pool->used, bytes) + bytes;
-
-	(void)stream;
-	if (used > pool->reserved)
-		pool->reserved = used;
-	*memory = POOLED | bytes << SERIAL_BITS | serial++ % (1 << SERIAL_BITS);
-	return CUDA_SUCCESS;
-}
-
-CUresult cuMemFreeAsync(CUdeviceptr memory, CUstream stream)
-{
-	(void)stream;
-	if (!(memory & POOLED))
+	if (!shared || !physical || flags)
 		return SIM_INVALID_VALUE;
-	gpu_pool.used -= (memory & ~POOLED) >> SERIAL_BITS;
-	return CUDA_SUCCESS;
-}
-
-CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value)
-{
-	*(uint64_t *)value =
-		attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT ? pool->used : pool->reserved;
+	if (type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)
+		*(int *)shared = open("/dev/zero", O_RDWR | O_CLOEXEC);
 	return CUDA_SUCCESS;
 }
 
@@ -126,13 +101,6 @@ GIVES(cuMipmappedArrayCreate,
 DOES(cuArrayDestroy, (CUarray array), 0)
 DOES(cuMipmappedArrayDestroy, (CUmipmappedArray array), 0)
 
-GIVES(cuMemAllocAsync, (CUdeviceptr *memory, size_t bytes, CUstream stream),
-      cuMemAllocFromPoolAsync(memory, bytes, &gpu_pool, stream))
-DOES(cuDeviceGetMemPool, (CUmemoryPool *pool, CUdevice device), *pool = &gpu_pool)
-DOES(cuMemPoolCreate, (CUmemoryPool *pool, const CUmemPoolProps *props),
-     *pool = props->location.type == CU_MEM_LOCATION_TYPE_DEVICE ? &gpu_pool : &host_pool)
-DOES(cuMemPoolTrimTo, (CUmemoryPool pool, size_t bytes), pool->reserved = pool->used)
-
 GIVES(cuMemCreate,
       (CUmemGenericAllocationHandle *physical, size_t bytes, const CUmemAllocationProp *properties,
        unsigned long long flags),
@@ -143,6 +111,13 @@ DOES(cuMemMap,
      0)
 GIVES(cuMemRetainAllocationHandle, (CUmemGenericAllocationHandle *physical, void *address),
       allocate(physical, 1))
+GIVES(cuMemImportFromShareableHandle,
+      (CUmemGenericAllocationHandle *physical, void *shared, CUmemAllocationHandleType type),
+      allocate(physical, 1))
+DOES(cuMemGetAllocationPropertiesFromHandle,
+     (CUmemAllocationProp *properties, CUmemGenericAllocationHandle physical),
+     (*properties = (CUmemAllocationProp){CU_MEM_ALLOCATION_TYPE_PINNED, 0,
+					  {CU_MEM_LOCATION_TYPE_DEVICE, sim_owner_of(physical)->device}}))
 DOES(cuMemUnmap, (CUdeviceptr start, size_t bytes), 0)
 DOES(cuMemRelease, (CUmemGenericAllocationHandle physical), 0)
 

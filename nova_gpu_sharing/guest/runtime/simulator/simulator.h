@@ -19,6 +19,7 @@
 #define SIM_SHARED_VARIABLE "HYBRID_SYNC_SIMULATED_GPUS"
 #define SIM_DEVICES 2
 #define SIM_MEMORY_BYTES (INT64_C(80) << 30)
+#define SIM_POOL_CHUNK_BYTES (UINT64_C(32) << 20)
 
 #define SIM_FAULT INT64_C(-1)
 /* A kernel that runs until sim_release is called. */
@@ -45,6 +46,7 @@ enum {
 enum { SIM_CAPTURE_GLOBAL, SIM_CAPTURE_THREAD_LOCAL, SIM_CAPTURE_RELAXED };
 enum { SIM_STATUS_ACTIVE = 1, SIM_STATUS_INVALIDATED };
 enum { SIM_PER_THREAD_STREAMS = 2 };
+enum { SIM_POOL_RELEASE_THRESHOLD = 4, SIM_POOL_MOST_RESERVED = 6 };
 
 /* Each node allocates. What a graph leaves outlives it, until any pointer is freed. */
 struct sim_graph {
@@ -61,11 +63,13 @@ struct sim_counters {
 	long spins;
 	long blocks;
 	long live_events;
+	long trims;
 };
 
 /* The calls beyond those in calls.def. */
-#define SIM_CALLS(X)                                                               \
-	X(cuStreamCreate, (CUstream * stream, unsigned int flags))                 \
-	X(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned int flags)) \
-	X(sim_release, (void))                                                     \
+#define SIM_CALLS(X)                                                                              \
+	X(cuStreamCreate, (CUstream * stream, unsigned int flags))                                \
+	X(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned int flags))                \
+	X(cuMemPoolSetAttribute, (CUmemoryPool pool, CUmemPool_attribute attribute, void *value)) \
+	X(sim_release, (void))                                                                    \
 	X(sim_count, (struct sim_counters * counters))

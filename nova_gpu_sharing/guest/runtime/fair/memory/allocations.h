@@ -6,7 +6,16 @@
 
 #include "cuda/api.h"
 
-enum hs_allocation_kind { HS_POINTER, HS_ARRAY, HS_GRAPH, HS_PHYSICAL, HS_MAPPING, HS_POOL };
+enum hs_allocation_kind {
+	HS_POINTER,
+	HS_ARRAY,
+	HS_GRAPH,
+	HS_PHYSICAL,
+	/* Physical memory that only descriptors keep alive. Its handle is its mark. */
+	HS_EXPORTED,
+	HS_MAPPING,
+	HS_POOL
+};
 
 struct hs_allocation {
 	enum hs_allocation_kind kind;
@@ -16,13 +25,30 @@ struct hs_allocation {
 	int64_t bytes;
 	/* The context that takes it along when it is destroyed, or NULL. */
 	CUcontext context;
-	/* Physical memory lasts until its handles are released and its mappings are gone. */
+	/* A mapping is part of physical memory, and a pointer may be of a pool. Only that counts.
+	 */
+	struct hs_allocation *backing;
+	/* Those two last until their handles are released and their parts are gone. */
 	unsigned int handles;
-	unsigned int mappings;
-	struct hs_allocation *mapped;
+	unsigned int parts;
+	int64_t part_bytes;
+	/* A pool that has grown since the job was last seen within its cap. */
+	bool may_pass_cap;
+	/* Shared physical memory. It counts by its mark and not its bytes, if that could be listed.
+	 */
+	bool is_listed;
+	uint64_t mark;
+	/* The device of the descriptors that this process has exported it as, or NULL. */
+	char *exported_through;
 	struct hs_allocation *previous;
 	struct hs_allocation *next;
 };
+
+static inline void hs_allocation_add_part(struct hs_allocation *backing, int64_t bytes)
+{
+	backing->parts++;
+	backing->part_bytes += bytes;
+}
 
 void hs_allocations_lock(void);
 void hs_allocations_unlock(void);

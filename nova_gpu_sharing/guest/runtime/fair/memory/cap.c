@@ -1,83 +1,77 @@
 // SPDX-License-Identifier: Apache-2.0
 #include "fair/memory/cap.h"
 
-#include <stdlib.h>
-
+#include "base/sleep.h"
+#include "fair/memory/graphs.h"
+#include "fair/memory/lifetime.h"
 #include "fair/memory/usage.h"
 
-static void give_back(const struct hs_allocation *entry)
-{
-	struct hs_gpu *gpu = hs_gpu_of(entry->device);
+#define RETRY_NS (200 * HS_US)
 
-	if (gpu)
-		hs_usage_add(gpu, -entry->bytes);
+static bool take(struct hs_gpu *gpu, const struct hs_allocation *request)
+{
+	return request->backing ? hs_pools_take(request) : hs_usage_take(gpu, request->bytes);
 }
 
-bool hs_cap_reserve(const struct hs_allocation *request)
+bool hs_cap_reserve(const struct hs_allocation *request, CUstream stream)
 {
+	const int64_t cap_bytes = hs_settings.values[HS_GPU_MEMORY];
 	struct hs_gpu *gpu = hs_gpu_of(request->device);
 
-	if (!gpu || hs_usage_take(gpu, request->bytes))
-		return true;
-	if (!gpu->had_graphs)
+	if (gpu && cap_bytes && request->bytes > cap_bytes)
 		return false;
-	hs_caches_settle_graphs(request->device);
-	return hs_usage_take(gpu, request->bytes);
-}
-
-/* With the lock, for an entry that is out of the table and has lost its last handle. */
-static void drop(struct hs_allocation *entry)
-{
-	struct hs_allocation *physical = entry->mapped;
-
-	entry->handles = 0;
-	if (entry->mappings)
-		return;
-	give_back(entry);
-	free(entry);
-	if (physical && !--physical->mappings && !physical->handles)
-		drop(physical);
-}
-
-/*
- * With the lock. An entry with the same handle was freed in a way that is not hooked. One
- * that cannot be added stays counted.
- */
-static void insert(struct hs_allocation *entry)
-{
-	struct hs_allocation *old = hs_allocations_find(entry->kind, entry->handle);
-
-	if (old) {
-		hs_allocations_remove(old);
-		drop(old);
-	}
-	if (!hs_allocations_add(entry)) {
-		entry->bytes = 0;
-		drop(entry);
-	}
+	hs_exports_recount_if_due();
+	if (!gpu || take(gpu, request))
+		return true;
+	hs_exports_recount();
+	hs_graphs_settle(request->device);
+	hs_pools_make_room(request, stream);
+	if (take(gpu, request))
+		return true;
+	/* Two that ask at once may both fail, though one fits. They try again at different times.
+	 */
+	hs_sleep_without_alarm(hs_now_ns() +
+			       RETRY_NS * (int64_t)(1 + gpu->member.registration->id / 2 % 8));
+	return take(gpu, request);
 }
 
 void hs_cap_allocated(struct hs_allocation request, CUresult result, uint64_t handle)
 {
 	struct hs_gpu *gpu = hs_gpu_of(request.device);
-	struct hs_allocation *entry = gpu && result == CUDA_SUCCESS ? malloc(sizeof(*entry)) : NULL;
 
-	if (!entry) {
-		/* With no record, it stays counted for good; so the cap still holds. */
-		if (gpu && result == CUDA_SUCCESS)
-			hs_allocations_say_short();
-		else
-			give_back(&request);
+	if (!gpu)
 		return;
-	}
-	*entry = request;
-	entry->handle = handle;
-	if (request.kind == HS_GRAPH)
+	request.handle = handle;
+	if (request.kind == HS_GRAPH && result == CUDA_SUCCESS)
 		gpu->had_graphs = true;
 	hs_allocations_lock();
-	insert(entry);
+	if (result == CUDA_SUCCESS)
+		hs_lifetime_begin(&request);
+	else
+		hs_lifetime_give_back(&request);
 	hs_allocations_unlock();
-	hs_caches_trim_pools(request.device);
+	/* It was counted as grown. */
+	if (request.backing && result != CUDA_SUCCESS)
+		hs_pools_recount();
+}
+
+bool hs_cap_keep_pooled(const struct hs_allocation *request, CUdeviceptr memory, CUstream stream)
+{
+	if (!request->backing || !request->bytes || !hs_gpu_of(request->device) ||
+	    hs_pools_fit(request->backing, stream))
+		return true;
+
+	struct hs_allocation *withdrawn = hs_cap_withdraw(HS_POINTER, memory);
+
+	hs_cap_freed(withdrawn, hs_driver.cuMemFreeAsync(memory, stream));
+	hs_pools_fit(request->backing, stream);
+	return false;
+}
+
+void hs_cap_waited(void)
+{
+	hs_pools_recount();
+	hs_exports_recount_if_due();
 }
 
 struct hs_allocation *hs_cap_withdraw(enum hs_allocation_kind kind, uint64_t handle)
@@ -123,10 +117,10 @@ void hs_cap_freed(struct hs_allocation *withdrawn, CUresult result)
 	hs_allocations_lock();
 	for (struct hs_allocation *next; withdrawn; withdrawn = next) {
 		next = withdrawn->next;
-		(result == CUDA_SUCCESS ? drop : insert)(withdrawn);
+		(result == CUDA_SUCCESS ? hs_lifetime_end : hs_lifetime_resume)(withdrawn);
 	}
 	hs_allocations_unlock();
-	hs_caches_settle_graphs(graphs_device);
+	hs_graphs_settle(graphs_device);
 }
 
 void hs_cap_mapped(CUdeviceptr start, size_t bytes, uint64_t physical)
@@ -134,15 +128,11 @@ void hs_cap_mapped(CUdeviceptr start, size_t bytes, uint64_t physical)
 	hs_allocations_lock();
 
 	struct hs_allocation *mapped = hs_allocations_find(HS_PHYSICAL, physical);
-	struct hs_allocation *entry = mapped ? malloc(sizeof(*entry)) : NULL;
 
-	if (entry) {
-		*entry = (struct hs_allocation){HS_MAPPING, start, -1, (int64_t)bytes,
-						.mapped = mapped};
-		mapped->mappings++;
-		insert(entry);
-	} else if (mapped) {
-		hs_allocations_say_short();
+	if (mapped) {
+		hs_allocation_add_part(mapped, (int64_t)bytes);
+		hs_lifetime_begin(&(struct hs_allocation){HS_MAPPING, start, -1, (int64_t)bytes,
+							  .backing = mapped});
 	}
 	hs_allocations_unlock();
 }
@@ -155,9 +145,9 @@ void hs_cap_retained(uint64_t physical, CUdeviceptr address)
 
 	while (mapping && address - mapping->handle >= (uint64_t)mapping->bytes)
 		mapping = mapping->next;
-	if (mapping && !mapping->mapped->handles++) {
-		mapping->mapped->handle = physical;
-		insert(mapping->mapped);
+	if (mapping && !mapping->backing->handles++) {
+		mapping->backing->handle = physical;
+		hs_lifetime_resume(mapping->backing);
 	}
 	hs_allocations_unlock();
 }
@@ -183,7 +173,7 @@ void hs_cap_context_destroyed(CUcontext context)
 			next = entry->next;
 			if (entry->context == context) {
 				hs_allocations_remove(entry);
-				drop(entry);
+				hs_lifetime_end(entry);
 			}
 		}
 	}
@@ -207,6 +197,8 @@ void hs_cap_show(size_t *free_bytes, size_t *total_bytes)
 	if (!gpu)
 		return;
 	if (gpu->left_by_graphs_bytes)
-		hs_caches_settle_graphs(device);
+		hs_graphs_settle(device);
+	hs_pools_recount();
+	hs_exports_recount();
 	lower(free_bytes, hs_max(cap_bytes - hs_usage_bytes(gpu), 0));
 }

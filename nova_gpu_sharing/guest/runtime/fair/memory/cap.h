@@ -2,12 +2,21 @@
 /* The memory cap: each allocation is counted before it is made, and refused if it is too much. */
 #pragma once
 
-#include "fair/memory/driver_caches.h"
+#include "fair/memory/exports.h"
+#include "fair/memory/pools.h"
 #include "fair/memory/request.h"
 
-/* If it returns true, the allocation is tried and hs_cap_allocated follows. */
-bool hs_cap_reserve(const struct hs_allocation *request);
+/*
+ * If it returns true, the allocation is tried and hs_cap_allocated follows. To make room, it may
+ * wait for the work of the stream's context.
+ */
+bool hs_cap_reserve(const struct hs_allocation *request, CUstream stream);
 void hs_cap_allocated(struct hs_allocation request, CUresult result, uint64_t handle);
+/* Then, for one from a pool. If the pool has grown too far, this frees it and returns false. */
+bool hs_cap_keep_pooled(const struct hs_allocation *request, CUdeviceptr memory, CUstream stream);
+
+/* After one of the program's waits, so that the job's other processes see what has been freed. */
+void hs_cap_waited(void);
 
 /* Before a free, since the handle may be another thread's as soon as the driver has it back. */
 struct hs_allocation *hs_cap_withdraw(enum hs_allocation_kind kind, uint64_t handle);

@@ -7,7 +7,7 @@
 #include "base/settings.h"
 #include "cuda/capture.h"
 #include "fair/gpu.h"
-#include "fair/memory/driver_caches.h"
+#include "fair/memory/pools.h"
 #include "fair/shared/notice.h"
 
 enum { PITCH_BYTES = 512, MOST_LEVELS = 32, MOST_NESTING = 16 };
@@ -127,8 +127,8 @@ struct hs_allocation hs_request_pooled(size_t bytes, CUmemoryPool pool, CUstream
 	if (!hs_driver.cuStreamGetDevice || hs_driver.cuStreamGetDevice(stream, &entry.device))
 		entry.device = hs_current_device();
 	if (!pool && !hs_driver.cuDeviceGetMemPool(&pool, entry.device))
-		hs_caches_add_pool(pool, entry.device);
-	entry.device = hs_caches_device_of(pool, entry.device);
+		hs_pools_add(pool, entry.device);
+	hs_pools_place(&entry, pool);
 	return entry;
 }
 

@@ -3,17 +3,38 @@
 
 #include <errno.h>
 
-#include "base/sleep.h"
-
-#define RETRY_NS (200 * HS_US)
+#include "fair/shared/marks.h"
 
 int64_t hs_usage_bytes(struct hs_gpu *gpu)
 {
 	const int saved_errno = errno;
-	const int64_t siblings_bytes = hs_registration_siblings_bytes(gpu->member.registration);
+	struct hs_tally tally = {0};
+
+	hs_registration_tally_siblings(gpu->member.registration, &tally);
+	hs_tally_add(&tally, gpu->member.registration);
+
+	const int64_t bytes = hs_tally_finish(&tally);
 
 	errno = saved_errno;
-	return gpu->member.registration->memory_bytes + siblings_bytes;
+	return bytes;
+}
+
+int64_t hs_usage_bytes_on(const CUuuid *uuid)
+{
+	struct hs_gpu *gpu = hs_gpu_joined(uuid);
+
+	if (gpu)
+		return hs_usage_bytes(gpu);
+
+	const int saved_errno = errno;
+	struct hs_tally tally = {0};
+
+	hs_registration_tally_job(hs_job_id(), uuid->bytes, &tally);
+
+	const int64_t bytes = hs_tally_finish(&tally);
+
+	errno = saved_errno;
+	return bytes;
 }
 
 void hs_usage_add(struct hs_gpu *gpu, int64_t bytes)
@@ -24,18 +45,11 @@ void hs_usage_add(struct hs_gpu *gpu, int64_t bytes)
 bool hs_usage_take(struct hs_gpu *gpu, int64_t bytes)
 {
 	const int64_t cap_bytes = hs_settings.values[HS_GPU_MEMORY];
-	const int64_t pause_ns = RETRY_NS * (int64_t)(1 + gpu->member.registration->id / 2 % 8);
 
-	if (cap_bytes && bytes > cap_bytes)
-		return false;
-	/* Each process adds before it checks, so two cannot both pass; if both fail, they retry. */
-	for (int tries = 2; tries--;) {
-		hs_usage_add(gpu, bytes);
-		if (!cap_bytes || hs_usage_bytes(gpu) <= cap_bytes)
-			return true;
-		hs_usage_add(gpu, -bytes);
-		if (tries)
-			hs_sleep_without_alarm(hs_now_ns() + pause_ns);
-	}
+	/* Each process adds before it checks, so two cannot both pass. */
+	hs_usage_add(gpu, bytes);
+	if (!cap_bytes || hs_usage_bytes(gpu) <= cap_bytes)
+		return true;
+	hs_usage_add(gpu, -bytes);
 	return false;
 }

@@ -139,11 +139,16 @@ bool hs_file_lock(int file, short type, int64_t start, int64_t length)
 	return !fcntl(file, F_OFD_SETLK, &lock);
 }
 
-bool hs_file_is_locked(int file)
+bool hs_file_would_block(int file, short type, int64_t start, int64_t length)
 {
-	struct flock lock = {.l_type = F_RDLCK};
+	struct flock lock = {.l_type = type, .l_start = start, .l_len = length};
 
 	return !fcntl(file, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
+}
+
+bool hs_file_is_locked(int file)
+{
+	return hs_file_would_block(file, F_RDLCK, 0, 0);
 }
 
 bool hs_listing_open(struct hs_listing *listing)

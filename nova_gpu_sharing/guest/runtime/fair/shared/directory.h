@@ -33,6 +33,8 @@ bool hs_file_write(int file, const void *bytes, size_t size, size_t offset);
 
 /* The lock belongs to the open file and not to a process. A length of 0 has no end. */
 bool hs_file_lock(int file, short type, int64_t start, int64_t length);
+/* Whether another open file has a lock in the way of that one. */
+bool hs_file_would_block(int file, short type, int64_t start, int64_t length);
 /* Only a write lock counts, which a user who may only read the file cannot take. */
 bool hs_file_is_locked(int file);
 

@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "fair/shared/marks.h"
 #include "fair/shared/notice.h"
 
 #define CHECK_EVERY_NS (500 * HS_MS)
@@ -136,7 +137,7 @@ static void sweep(void)
  * Returns how many there are, or -1 if some may have been missed. In a user namespace, many
  * users look like one; so a sibling's file is one that opens for writing although its mode is 644.
  */
-static int visit_siblings(const struct hs_registration *own, bool greets, int64_t *bytes)
+static int visit_siblings(const struct hs_registration *own, bool greets, struct hs_tally *tally)
 {
 	const struct hs_file_name prefix = prefix_of(own->job);
 	const uint64_t id = own->id;
@@ -161,7 +162,8 @@ static int visit_siblings(const struct hs_registration *own, bool greets, int64_
 		    other->heading.layout == HS_LAYOUT && other->id != id &&
 		    !memcmp(other->gpu, own->gpu, sizeof(own->gpu))) {
 			count++;
-			*bytes += hs_clamp(other->memory_bytes, 0, HS_MOST_BYTES);
+			if (tally)
+				hs_tally_add(tally, other);
 			if (greets && !hs_file_write(file, &id, sizeof(id),
 						     offsetof(struct hs_registration, newcomer)))
 				error = errno;
@@ -199,7 +201,6 @@ static bool make_file(struct hs_registration *own)
 	const struct hs_file_name passing = hs_registration_passing_name(own);
 	const struct hs_file_name name = name_of(own->job, own->id);
 	const int file = hs_file_create(passing.text);
-	int64_t bytes = 0;
 
 	if (file < 0)
 		return false;
@@ -214,7 +215,7 @@ static bool make_file(struct hs_registration *own)
 	hs_file_remove(passing.text);
 	if (!is_made)
 		hs_file_remove(name.text);
-	return is_made && visit_siblings(own, true, &bytes) >= 0;
+	return is_made && visit_siblings(own, true, NULL) >= 0;
 }
 
 static void say_unusable(void)
@@ -285,22 +286,35 @@ void hs_registration_add_memory(struct hs_registration *own, int64_t bytes)
 	unlock();
 }
 
+bool hs_registration_swap_mark(struct hs_registration *own, uint64_t old, uint64_t mark)
+{
+	int place = 0;
+
+	lock();
+	while (place < HS_MARKS && own->marks[place] != old)
+		place++;
+	if (place < HS_MARKS) {
+		own->marks[place] = mark;
+		own->mark_count = hs_max(own->mark_count, place + 1);
+	}
+	unlock();
+	return place < HS_MARKS;
+}
+
 /*
  * A newcomer greets its siblings before it takes memory, and each process adds to memory_bytes
  * before it reads the greeting. So of two that take memory at once, one sees the other.
  */
-int64_t hs_registration_siblings_bytes(struct hs_registration *own)
+void hs_registration_tally_siblings(struct hs_registration *own, struct hs_tally *tally)
 {
-	int64_t bytes = 0;
-
 	hs_registration_renew(own, hs_now_ns());
 
 	const uint64_t newcomer = own->newcomer;
 
 	if (newcomer == own->alone_after)
-		return 0;
+		return;
 
-	const int count = visit_siblings(own, false, &bytes);
+	const int count = visit_siblings(own, false, tally);
 
 	if (count < 0)
 		say_unusable();
@@ -309,5 +323,12 @@ int64_t hs_registration_siblings_bytes(struct hs_registration *own)
 	/* The siblings' files may have been deleted, and then so was ours. */
 	if (count <= 0)
 		check(own, hs_now_ns());
-	return bytes;
+}
+
+void hs_registration_tally_job(uint64_t job, const void *gpu, struct hs_tally *tally)
+{
+	struct hs_registration onlooker = {.job = job};
+
+	memcpy(onlooker.gpu, gpu, sizeof(onlooker.gpu));
+	visit_siblings(&onlooker, false, tally);
 }

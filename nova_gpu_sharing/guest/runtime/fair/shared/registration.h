@@ -14,6 +14,9 @@
 /* Change it with the layout of the registration or the shared queue. */
 #define HS_LAYOUT 3
 
+/* As many as leave a registration within one page. */
+#define HS_MARKS 448
+
 #define HS_REGISTRATION_PREFIX "process."
 #define HS_REGISTRATION_MODE 0644
 #define HS_QUEUE_PREFIX "queue."
@@ -58,6 +61,10 @@ struct hs_registration {
 	/* The report is by the process's own clock, which is this far ahead of the machine's. */
 	_Atomic int64_t clock_offset_ns;
 	struct hs_report report;
+	/* Memory that is not in memory_bytes; see marks.h. A free place is 0, as are all past the
+	 * count. */
+	_Atomic int64_t mark_count;
+	_Atomic uint64_t marks[HS_MARKS];
 };
 
 /* An unchecked copy of one. In another layout, only the heading means anything. */
@@ -81,8 +88,14 @@ void hs_registration_renew(struct hs_registration *own, int64_t now_ns);
 void hs_registration_withdraw(struct hs_registration *own);
 
 void hs_registration_add_memory(struct hs_registration *own, int64_t bytes);
+/* Either may be 0, to add or remove one. Returns false if the old one is not there. */
+bool hs_registration_swap_mark(struct hs_registration *own, uint64_t old, uint64_t mark);
+
+struct hs_tally;
 /* What the job's other processes have on the GPU. No other user can add to it. */
-int64_t hs_registration_siblings_bytes(struct hs_registration *own);
+void hs_registration_tally_siblings(struct hs_registration *own, struct hs_tally *tally);
+/* What all its processes have, for one that has no registration. */
+void hs_registration_tally_job(uint64_t job, const void *gpu, struct hs_tally *tally);
 
 enum hs_life { HS_GONE, HS_UNKNOWN, HS_ALIVE };
 enum hs_life hs_registration_read(uint64_t job, uint64_t id, struct hs_registration_copy *copy);

@@ -147,6 +147,13 @@ TEST(work_that_is_overdue_whatever_the_others_do_is_not_coupled)
 		CHECK(!is_coupled_after(1, 100 * HS_MS));
 }
 
+TEST(kernels_that_were_never_timed_may_take_any_time)
+{
+	for (int i = 0; i < 2; i++)
+		launch_and_wait(HS_UNKNOWN_COST_NS, HS_SECOND);
+	CHECK(hs_progress_pace(&progress) != HS_COUPLED);
+}
+
 TEST(a_long_kernel_that_others_stretch_is_not_overdue)
 {
 	for (int i = 0; i < 5; i++)

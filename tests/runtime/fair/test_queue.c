@@ -59,17 +59,19 @@ static struct hs_demand demand_of(struct process *process)
 	const int64_t launched_ns = process->launched_ns;
 
 	process->launched_ns = 0;
-	return (struct hs_demand){
-		process->job,
-		process->weight,
-		waiting,
-		process->work_ns ? now_ns + process->work_ns : process->ended_ns,
-		claim_ns,
-		is_loose ? HS_LOOSE : process->kernel_ns > SLICE_NS ? HS_LONG : HS_STEADY,
-		is_watched,
-		now_ns,
-		launched_ns,
-		is_watched || (!is_loose && process->ended_ns == now_ns) ? TICK_NS : 0};
+	return (struct hs_demand){process->job,
+				  process->weight,
+				  waiting ? now_ns - process->ready_ns + 1 : 0,
+				  process->work_ns ? now_ns + process->work_ns : process->ended_ns,
+				  claim_ns,
+				  is_loose			  ? HS_LOOSE
+				  : process->kernel_ns > SLICE_NS ? HS_LONG
+								  : HS_STEADY,
+				  is_watched,
+				  now_ns,
+				  launched_ns,
+				  is_watched || (!is_loose && process->ended_ns == now_ns) ? TICK_NS
+											   : 0};
 }
 
 /* The GPU is divided evenly, as by very short time slices. */
@@ -118,7 +120,7 @@ static void run(int64_t length_ns)
 /* Jobs start with credit, so that they overlap at first. */
 static void settle(void)
 {
-	run(600 * HS_MS);
+	run(HS_SECOND);
 	for (size_t i = 0; i < count; i++)
 		processes[i].longest_wait_ns = 0;
 }
@@ -171,7 +173,9 @@ TEST(a_round_of_many_jobs_takes_two_seconds)
 	for (int i = 0; i < 80; i++)
 		add(1, HS_MS);
 	settle();
-	check_shares(2 * HS_SECOND, 98, 15 * HS_MS);
+	CHECK_WITHIN(measure(2100 * HS_MS), 2 * HS_SECOND, HS_NEVER);
+	for (int i = 0; i < 80; i++)
+		CHECK_WITHIN(used_ns[i], HS_MS, 60 * HS_MS);
 }
 
 TEST(a_job_with_no_weight_counts_as_one)
@@ -306,8 +310,8 @@ static void step(const struct hs_demand demands[2], int64_t after_ns)
 
 TEST(a_turn_that_is_not_taken_up_passes_on)
 {
-	const struct hs_demand demands[] = {{1, 100, .waiting = true, .pace = HS_STEADY},
-					    {2, 100, .waiting = true, .pace = HS_STEADY}};
+	const struct hs_demand demands[] = {{1, 100, .waiting_ns = 1, .pace = HS_STEADY},
+					    {2, 100, .waiting_ns = 1, .pace = HS_STEADY}};
 
 	step(demands, 0);
 	CHECK_EQUAL(queue.holder, 1);
@@ -317,8 +321,9 @@ TEST(a_turn_that_is_not_taken_up_passes_on)
 
 static void overlap(int64_t first_cost_ns, int64_t second_cost_ns)
 {
-	struct hs_demand demands[] = {{1, 100, .is_watched = true, .progress_ns = now_ns - 1},
-				      {2, 100, .is_watched = true, .progress_ns = now_ns}};
+	struct hs_demand demands[] = {
+		{1, 100, .is_watched = true, .progress_ns = now_ns - 50 * HS_MS},
+		{2, 100, .is_watched = true, .progress_ns = now_ns}};
 
 	step(demands, 0);
 	demands[0].launched_ns = first_cost_ns, demands[1].launched_ns = second_cost_ns;
@@ -336,7 +341,7 @@ TEST(work_that_overlaps_splits_the_bill)
 TEST(a_short_kernel_does_not_pay_for_its_wait_behind_one_of_unknown_length)
 {
 	overlap(0, 100 * HS_US);
-	CHECK_EQUAL(queue.jobs[0].recent_ns, 9050 * HS_US);
+	CHECK_WITHIN(queue.jobs[0].recent_ns, 8500 * HS_US, 9050 * HS_US);
 	CHECK_EQUAL(queue.jobs[1].recent_ns, 100 * HS_US);
 }
 

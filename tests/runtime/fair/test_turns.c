@@ -23,9 +23,12 @@
 	for (int tries = 1; !(condition); tries++) \
 	CHECK(tries < 20)
 
+enum { CROWD = 120 };
+
 static struct {
 	_Atomic int64_t used_ns[3];
 	atomic_int rounds[2];
+	atomic_int steps[CROWD];
 	atomic_bool hangs;
 	atomic_bool has_hung;
 } * shared;
@@ -192,6 +195,48 @@ TEST(a_job_that_is_killed_stopped_or_hung_loses_its_turn)
 	EVENTUALLY(turn_passes_after(SIGKILL));
 	EVENTUALLY(turn_passes_after(SIGSTOP));
 	EVENTUALLY(turn_passes_after(0));
+}
+
+static int steps_of_slowest(void)
+{
+	int least = shared->steps[0];
+
+	for (int i = 0; i < CROWD; i++)
+		least = (int)hs_min(least, shared->steps[i]);
+	return least;
+}
+
+static bool gpu_is_mostly_busy(void)
+{
+	const int64_t used_ns = shared->used_ns[0], start_ns = hs_now_ns();
+
+	usleep(300000);
+	return shared->used_ns[0] - used_ns > (hs_now_ns() - start_ns) / 2;
+}
+
+TEST(a_crowd_of_jobs_on_busy_cpus_keeps_the_gpu_busy_and_none_waits_in_vain)
+{
+	pid_t children[CROWD + 2];
+
+	skip_unless(!has_sanitizer(), "a build with no sanitizer");
+	start();
+	keep_stderr();
+	for (int i = 0; i < CROWD + 2; i++) {
+		if ((children[i] = spawn()))
+			continue;
+		while (i >= CROWD)
+			hs_now_ns();
+		start_job((char[]){(char)('a' + i / 26), (char)('a' + i % 26), 0}, "1", "none");
+		for (;; shared->steps[i]++) {
+			OK(client_launch(&cuda, stream, HS_MS) || wait_for_stream());
+			shared->used_ns[0] += HS_MS;
+		}
+	}
+	AWAIT(steps_of_slowest() > 15);
+	EVENTUALLY(gpu_is_mostly_busy());
+	CHECK_EQUAL(times_told("not in force"), 0);
+	for (int i = 0; i < CROWD + 2; i++)
+		end_process(children[i]);
 }
 
 enum { ROUNDS = 500 };

@@ -15,8 +15,9 @@ struct hs_gpu {
 	struct hs_progress progress;
 	struct hs_samples samples;
 	struct hs_costs costs;
-	/* Threads that wait for the turn. */
+	/* Threads that wait for the turn, and since when some have. */
 	unsigned int waiting;
+	int64_t waiting_since_ns;
 	/* Whether a step has been taken since the present claim began. */
 	bool has_claimed;
 	/* The one stream with unfinished work, or NULL if there may be several. */

@@ -9,8 +9,8 @@
 
 /* By then a sample's context has most likely been destroyed. */
 #define ABANDONED_NS (10 * HS_SECOND)
-/* Less may be other jobs' time slices. */
-#define LEAST_DEBT_NS (10 * HS_MS)
+/* For each job, this much of a sample may be its time slices. */
+#define SLICES_NS (5 * HS_MS)
 
 struct hs_sample *hs_samples_reserve(struct hs_samples *samples, int64_t now_ns)
 {
@@ -101,7 +101,7 @@ static int64_t learn(const struct hs_sample *sample, struct hs_costs *costs, int
 		took_ns - hs_max(sample->cost_ns, occupied_ns - sample->occupied_ns);
 
 	hs_costs_add(costs, sample->what, sample->size, took_ns);
-	return sample->is_doubtful || unpaid_ns < LEAST_DEBT_NS ? 0 : unpaid_ns;
+	return sample->is_doubtful ? 0 : unpaid_ns;
 }
 
 struct hs_pending hs_samples_collect(struct hs_samples *samples, struct hs_costs *costs,
@@ -121,7 +121,10 @@ struct hs_pending hs_samples_collect(struct hs_samples *samples, struct hs_costs
 		/* An error counts as an end: the program's own calls will report it. */
 		if (!(busy && busy->stream == sample->stream) &&
 		    hs_driver.cuEventQuery(sample->end) != CUDA_ERROR_NOT_READY) {
-			samples->debt_ns += learn(sample, costs, occupied_ns);
+			samples->debt_ns += hs_max(
+				learn(sample, costs, occupied_ns) -
+					SLICES_NS * hs_clamp(progress->jobs, 2, HS_QUEUE_JOBS),
+				0);
 			sample->state = HS_FREE;
 			samples->pending--;
 			pending.some_ended = true;

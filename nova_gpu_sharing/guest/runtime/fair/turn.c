@@ -43,14 +43,16 @@ struct hold {
 static void tell_claiming(struct hs_gpu *gpu, int64_t claim_until_ns, int64_t now_ns)
 {
 	const struct hs_progress *progress = &gpu->progress;
-	const struct hs_demand demand = {.waiting = gpu->waiting,
-					 .busy_until_ns = progress->busy_until_ns,
-					 .claim_until_ns = claim_until_ns,
-					 .pace = hs_progress_pace(progress),
-					 .is_watched = progress->watchers && !progress->is_quiet,
-					 .progress_ns = progress->progress_ns,
-					 .launched_ns = progress->launched_ns};
+	const struct hs_demand demand = {
+		.waiting_ns = gpu->waiting ? hs_max(now_ns - gpu->waiting_since_ns, 1) : 0,
+		.busy_until_ns = progress->busy_until_ns,
+		.claim_until_ns = claim_until_ns,
+		.pace = hs_progress_pace(progress),
+		.is_watched = progress->watchers && !progress->is_quiet,
+		.progress_ns = progress->progress_ns,
+		.launched_ns = progress->launched_ns};
 
+	gpu->progress.jobs = gpu->member.ruling.jobs;
 	gpu->has_claimed &= gpu->member.registration->report.claim_until_ns > now_ns;
 	hs_shared_queue_tell(&gpu->member, &demand, now_ns);
 }
@@ -158,7 +160,7 @@ static void let_gpu_catch_up(struct hold *hold)
 	progress->watchers++;
 	while (collect(gpu, hold->now_ns).count && hs_gpu_is_contended(gpu) &&
 	       progress->busy_until_ns - hold->now_ns > depth_ns(gpu, hold->now_ns) * 3 / 4)
-		nap(hold, hs_min((progress->busy_until_ns - hold->now_ns) / 4, HS_MS));
+		nap(hold, hs_progress_deep_nap_ns(progress, hold->now_ns));
 	hs_progress_called(progress, hold->now_ns);
 	progress->watchers--;
 }
@@ -257,7 +259,8 @@ static void await_turn(struct hold *hold)
 	int64_t claim_until_ns = hs_progress_claim_until_ns(&gpu->progress), finished_turn_ns = 0;
 	bool has_slot = true;
 
-	gpu->waiting++;
+	if (!gpu->waiting++)
+		gpu->waiting_since_ns = hold->now_ns;
 	while (hold->now_ns < give_up_ns) {
 		tell_claiming(gpu, claim_until_ns, hold->now_ns);
 

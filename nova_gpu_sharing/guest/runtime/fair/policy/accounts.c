@@ -11,6 +11,8 @@
 enum {
 	/* The driver's switches take the rest while work overlaps; measured on an H100. */
 	USEFUL_PER_MILLE = 915,
+	/* There are more of them if a job needs only the start of each time slice. */
+	BRIEF_PER_MILLE = 875,
 	/* So patience leaves the GPU idle for at most this part of the time. */
 	BUSY_FOR_EACH_PAUSE = 16,
 };
@@ -72,37 +74,18 @@ static int64_t divide_evenly(int64_t spare_ns, const int64_t *wanted_ns, int64_t
 }
 
 /*
- * Time that no cost explains goes to the job that has made no progress for longest, since its
- * kernel is still running. A job that has the GPU to itself thus pays by the clock, whatever the
- * costs.
+ * Each job first gets what its costs explain. The rest goes to those that have made no progress
+ * for longest, since their kernels are still running. So a job that has the GPU to itself pays by
+ * the clock, whatever its costs.
  */
-static void assign_rest(int64_t spare_ns, const struct hs_demand *demands, int64_t *used_ns,
-			int64_t count)
-{
-	while (spare_ns) {
-		int first = -1;
-
-		for (int i = 0; i < count; i++)
-			if (used_ns[i] < demands[i].occupied_ns &&
-			    (first < 0 || demands[i].progress_ns < demands[first].progress_ns))
-				first = i;
-		if (first < 0)
-			return;
-
-		const int64_t given_ns =
-			hs_min(spare_ns, demands[first].occupied_ns - used_ns[first]);
-
-		used_ns[first] += given_ns;
-		spare_ns -= given_ns;
-	}
-}
-
 static void estimate_use(struct hs_queue *queue, const struct hs_demand *demands, int64_t *used_ns,
 			 int64_t length_ns, int64_t now_ns)
 {
-	int64_t wanted_ns[HS_QUEUE_JOBS], users = 0;
+	const int64_t count = queue->count;
+	int64_t wanted_ns[HS_QUEUE_JOBS] = {0}, oldest_ns = now_ns, users = 0;
+	bool some_are_brief = false;
 
-	for (int i = 0; i < queue->count; i++) {
+	for (int i = 0; i < count; i++) {
 		const struct hs_demand *demand = &demands[i];
 		const int64_t busy_ns = hs_min(demand->busy_until_ns - now_ns, 0) + length_ns;
 
@@ -110,12 +93,21 @@ static void estimate_use(struct hs_queue *queue, const struct hs_demand *demands
 		wanted_ns[i] = hs_clamp(hs_max(busy_ns, demand->occupied_ns), 0,
 					queue->jobs[i].backlog_ns);
 		users += wanted_ns[i] || demand->occupied_ns;
+		some_are_brief |= wanted_ns[i] < demand->occupied_ns / 4;
+		if (demand->occupied_ns)
+			oldest_ns = hs_min(oldest_ns, demand->progress_ns);
 	}
 
-	const int64_t useful_ns = users > 1 ? length_ns * USEFUL_PER_MILLE / 1000 : length_ns;
+	const int64_t per_mille = users < 2	   ? 1000
+				  : some_are_brief ? BRIEF_PER_MILLE
+						   : USEFUL_PER_MILLE;
+	const int64_t spare_ns =
+		divide_evenly(length_ns * per_mille / 1000, wanted_ns, used_ns, count);
 
-	assign_rest(divide_evenly(useful_ns, wanted_ns, used_ns, queue->count), demands, used_ns,
-		    queue->count);
+	for (int i = 0; i < count; i++)
+		if (demands[i].progress_ns <= oldest_ns + (now_ns - oldest_ns) / 2)
+			wanted_ns[i] = hs_max(wanted_ns[i], demands[i].occupied_ns);
+	divide_evenly(spare_ns, wanted_ns, used_ns, count);
 }
 
 void hs_accounts_settle(struct hs_queue *queue, const struct hs_demand *demands, int64_t now_ns)
@@ -130,10 +122,9 @@ void hs_accounts_settle(struct hs_queue *queue, const struct hs_demand *demands,
 		const struct hs_demand *demand = &demands[i];
 		const int64_t due = hs_job_weight(job) * USEFUL_PER_MILLE;
 		const int64_t most_ns = hs_most_credit_ns(queue, job);
-		const bool was_waiting = job->served_ns < queue->now_ns;
 		const int64_t busy_ns =
-			was_waiting ? length_ns
-				    : hs_min(hs_max(used_ns[i], demand->occupied_ns), length_ns);
+			job->is_kept ? length_ns
+				     : hs_min(hs_max(used_ns[i], demand->occupied_ns), length_ns);
 		const int64_t idle_ns = length_ns - busy_ns;
 
 		job->recent_ns -= job->recent_ns / HS_US * length_ns / (FADE_NS / HS_US);

@@ -11,10 +11,12 @@
 
 /* A third would teach the kernel a long cost, and it would no longer be overdue. */
 enum { OVERRUNS_TO_BEGIN = 2, OVERRUNS_TO_END = 3 };
+/* Among more, the others' time slices alone can make work overdue. */
+enum { MOST_JOBS = 16 };
 
-void hs_coupling_overran(struct hs_coupling *coupling, int64_t now_ns)
+void hs_coupling_overran(struct hs_coupling *coupling, int64_t jobs, int64_t now_ns)
 {
-	if (now_ns < coupling->retry_ns)
+	if (now_ns < coupling->retry_ns || jobs > MOST_JOBS)
 		return;
 	if (!coupling->overruns || now_ns - coupling->first_overrun_ns > OVERRUNS_WITHIN_NS) {
 		coupling->overruns = 0;

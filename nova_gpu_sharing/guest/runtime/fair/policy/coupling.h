@@ -20,4 +20,4 @@ struct hs_coupling {
 	int64_t first_overrun_ns;
 };
 
-void hs_coupling_overran(struct hs_coupling *coupling, int64_t now_ns);
+void hs_coupling_overran(struct hs_coupling *coupling, int64_t jobs, int64_t now_ns);

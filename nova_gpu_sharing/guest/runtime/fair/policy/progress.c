@@ -12,7 +12,8 @@
 #define MOST_SURPLUS_NS (4 * HS_MS)
 /* A job that is bound by the CPU is slowed only if others let this much of its work pile up. */
 #define BACKLOG_NS (2 * HS_MS)
-#define LONG_LAUNCH_NS (50 * HS_MS)
+/* For each job, since a cost that was learnt beside the others includes their time slices. */
+#define LONG_LAUNCH_NS (25 * HS_MS)
 
 /* A sample costs the GPU a few microseconds. */
 #define SAMPLE_EVERY_NS (4 * HS_MS)
@@ -92,9 +93,10 @@ bool hs_progress_wants_sample(const struct hs_progress *progress, struct hs_cost
 
 void hs_progress_expect(struct hs_progress *progress, int64_t cost_ns, int64_t now_ns)
 {
-	progress->is_long =
-		cost_ns > LONG_LAUNCH_NS ||
-		(progress->is_long && progress->busy_until_ns - now_ns > LONG_LAUNCH_NS);
+	const int64_t long_ns = LONG_LAUNCH_NS * hs_clamp(progress->jobs, 2, HS_QUEUE_JOBS);
+
+	progress->is_long = cost_ns > long_ns ||
+			    (progress->is_long && progress->busy_until_ns - now_ns > long_ns);
 	progress->surplus_ns = hs_min(progress->surplus_ns + cost_ns, MOST_SURPLUS_NS);
 }
 
@@ -102,6 +104,7 @@ void hs_progress_launched(struct hs_progress *progress, int64_t cost_ns, int64_t
 {
 	progress->busy_until_ns = hs_max(progress->busy_until_ns, now_ns) + cost_ns;
 	progress->launched_ns += cost_ns;
+	progress->has_guessed |= cost_ns == HS_UNKNOWN_COST_NS;
 	progress->tail_ns += cost_ns;
 	progress->tail_launches++;
 	progress->launches++;
@@ -124,7 +127,8 @@ static void count_lateness(struct hs_progress *progress, int64_t now_ns)
 		return;
 	progress->overrun_due_ns = progress->due_ns;
 	progress->suspect_until = progress->launches + SUSPECTS;
-	hs_coupling_overran(&progress->coupling, now_ns);
+	if (!progress->has_guessed)
+		hs_coupling_overran(&progress->coupling, progress->jobs, now_ns);
 }
 
 void hs_progress_observed(struct hs_progress *progress, struct hs_pending pending, int64_t now_ns)
@@ -177,6 +181,7 @@ void hs_progress_watched(struct hs_progress *progress, int64_t now_ns)
 {
 	count_lateness(progress, now_ns);
 	progress->watchers--;
+	progress->has_guessed = false;
 	hs_progress_resumed(progress, now_ns);
 	if (progress->busy_until_ns <= now_ns || progress->due_ns <= now_ns) {
 		progress->busy_until_ns = hs_max(progress->busy_until_ns, now_ns);
@@ -207,4 +212,11 @@ int64_t hs_progress_nap_ns(const struct hs_progress *progress, int64_t now_ns)
 
 	return hs_clamp(left_ns > 0 ? left_ns - doubt_ns : -left_ns / 16, SHORTEST_NAP_NS,
 			LONGEST_NAP_NS);
+}
+
+int64_t hs_progress_deep_nap_ns(const struct hs_progress *progress, int64_t now_ns)
+{
+	const int64_t longest_ns = hs_max((now_ns - progress->progress_ns) / 16, LONGEST_NAP_NS);
+
+	return hs_min((progress->busy_until_ns - now_ns) / 4, longest_ns);
 }

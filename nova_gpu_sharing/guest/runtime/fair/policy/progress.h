@@ -17,6 +17,8 @@
 
 /* All zeroes is a fresh state. */
 struct hs_progress {
+	/* The jobs on the GPU, which the caller keeps up to date. */
+	int64_t jobs;
 	int64_t busy_until_ns;
 	/* The last launch or sign of progress, and what busy_until_ns was then. */
 	int64_t progress_ns;
@@ -47,6 +49,8 @@ struct hs_progress {
 	int64_t gap_ns;
 	int64_t gap_seen_ns;
 	bool is_long;
+	/* Since the last wait, a kernel was launched whose cost is a mere guess. */
+	bool has_guessed;
 
 	/* The due_ns of the last work that was overdue. */
 	int64_t overrun_due_ns;
@@ -88,3 +92,5 @@ void hs_progress_ended(struct hs_progress *progress, int64_t now_ns);
 
 /* How long to sleep before the next look, to see the end of the work in time. */
 int64_t hs_progress_nap_ns(const struct hs_progress *progress, int64_t now_ns);
+/* The same, to launch more before the work runs out. */
+int64_t hs_progress_deep_nap_ns(const struct hs_progress *progress, int64_t now_ns);

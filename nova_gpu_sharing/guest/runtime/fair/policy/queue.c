@@ -51,7 +51,7 @@ static void merge(struct step *step, const struct hs_demand *demand)
 {
 	struct hs_queue *queue = step->queue;
 	const bool is_active =
-		demand->waiting || demand->is_watched || demand->launched_ns ||
+		demand->waiting_ns || demand->is_watched || demand->launched_ns ||
 		demand->occupied_ns ||
 		hs_max(demand->busy_until_ns, demand->claim_until_ns) >= step->now_ns;
 	int index = hs_queue_find(queue, demand->job);
@@ -61,15 +61,15 @@ static void merge(struct step *step, const struct hs_demand *demand)
 	if (index < 0) {
 		index = (int)queue->count++;
 		/* It has rested for as long as counts. */
-		queue->jobs[index] = (struct hs_job){
-			.id = demand->job, .credit_ns = HS_MOST_DEBT_NS, .served_ns = step->now_ns};
+		queue->jobs[index] =
+			(struct hs_job){.id = demand->job, .credit_ns = HS_MOST_DEBT_NS};
 	}
 
 	struct hs_demand *all = &step->demands[index];
 
 	queue->jobs[index].weight = hs_clamp(demand->weight, 0, HS_MOST_WEIGHT);
 	queue->jobs[index].seen_ns = step->now_ns;
-	all->waiting |= demand->waiting;
+	all->waiting_ns = hs_max(all->waiting_ns, demand->waiting_ns);
 	all->is_watched |= demand->is_watched;
 	all->pace = all->pace > demand->pace ? all->pace : demand->pace;
 	all->busy_until_ns = hs_max(all->busy_until_ns, demand->busy_until_ns);
@@ -89,7 +89,7 @@ static bool wants_gpu(const struct step *step, const struct hs_job *job)
 {
 	const struct hs_demand *demand = demand_of(step, job);
 
-	return demand->waiting || claims(step, job) || (job->patience_ns && !demand->is_watched);
+	return demand->waiting_ns || claims(step, job) || (job->patience_ns && !demand->is_watched);
 }
 
 /* Time that nobody else wanted is free, and a job that rests falls behind only so far. */
@@ -133,7 +133,9 @@ static void forgive_if_coupled(struct step *step)
 
 static bool is_starving(const struct step *step, const struct hs_job *job)
 {
-	return step->now_ns - job->served_ns >= hs_longest_wait_ns(demand_of(step, job)->pace);
+	const struct hs_demand *demand = demand_of(step, job);
+
+	return demand->waiting_ns >= hs_longest_wait_ns(demand->pace);
 }
 
 /* How much more GPU time it has had than the neediest other job. */
@@ -162,7 +164,7 @@ static bool needs_turn(const struct step *step, const struct hs_job *job)
 
 	if (demand->pace == HS_LONG || (!is_within_share(job) && is_far_ahead(step, job)))
 		return false;
-	return claims(step, job) || (demand->waiting && demand->pace == HS_STEADY);
+	return claims(step, job) || (demand->waiting_ns && demand->pace == HS_STEADY);
 }
 
 static bool is_in_line(const struct hs_job *job)
@@ -178,7 +180,7 @@ static bool keeps_turn(const struct step *step)
 	HS_FOR_EACH_JOB(job, step->queue)
 		if (!is_within_share(holder) && is_within_share(job) && needs_turn(step, job))
 			return false;
-	if (demand->waiting && demand->claim_until_ns <= holder->since_ns)
+	if (demand->waiting_ns && demand->claim_until_ns <= holder->since_ns)
 		return step->now_ns < holder->since_ns + GRACE_NS;
 	return claims(step, holder) && demand->pace != HS_LONG;
 }
@@ -331,15 +333,15 @@ static void conclude(struct step *step)
 		job->admission = admission_of(step, job);
 		queue->has_sleepers |=
 			demand->pace != HS_LONG && (job->state == HS_IDLE || is_within_share(job));
-		if (!demand->waiting || job == step->holder || job->admission != HS_HELD)
-			job->served_ns = step->now_ns;
-		else if (!next || job->tag < next->tag)
+		job->is_kept =
+			demand->waiting_ns && job != step->holder && job->admission == HS_HELD;
+		if (job->is_kept && (!next || job->tag < next->tag))
 			next = job;
 	}
 
 	const struct hs_job *first = first_in_line(step);
 
-	if (first && first->served_ns < step->now_ns)
+	if (first && first->is_kept)
 		next = first;
 	queue->holder = step->holder ? step->holder->id : 0;
 	queue->next = next ? next->id : 0;
@@ -398,7 +400,6 @@ void hs_queue_repair(struct hs_queue *queue, int64_t now_ns)
 		job->recent_ns = hs_clamp(job->recent_ns, 0, 10 * HS_MOST_DEBT_NS);
 		job->left_ns = hs_clamp(job->left_ns, -HS_MOST_DEBT_NS, HS_MOST_DEBT_NS);
 		job->seen_ns = hs_clamp(job->seen_ns, 0, now_ns);
-		job->served_ns = hs_clamp(job->served_ns, 0, now_ns);
 		job->since_ns = hs_clamp(job->since_ns, 0, now_ns);
 		job->state = hs_clamp(job->state, HS_IDLE, HS_HOLDING);
 	}

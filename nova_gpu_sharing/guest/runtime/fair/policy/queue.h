@@ -41,8 +41,8 @@ struct hs_demand {
 	uint64_t job;
 	/* 0 if the job has none; it then counts as HS_WEIGHT_ONE. */
 	int64_t weight;
-	/* It has something to submit, and may not. */
-	bool waiting;
+	/* For how long it has had something to submit that it may not; or 0. */
+	int64_t waiting_ns;
 	/* When the work that it has submitted should end. */
 	int64_t busy_until_ns;
 	/* Until when it would be slowed by others' work, if it says no more. */
@@ -77,10 +77,11 @@ struct hs_job {
 	int64_t left_ns;
 	/* GPU time, fading over a few seconds. */
 	int64_t recent_ns;
-	/* When it last wanted the GPU, was last not kept waiting, and entered its state. */
+	/* When it last wanted the GPU, and entered its state. */
 	int64_t seen_ns;
-	int64_t served_ns;
 	int64_t since_ns;
+	/* Whether the last step kept it waiting. */
+	int64_t is_kept;
 	/* An enum hs_job_state, and an enum hs_admission. */
 	int64_t state;
 	int64_t admission;

@@ -30,7 +30,7 @@ struct hs_heading {
 
 /* What a process last said of its work. See struct hs_demand. */
 struct hs_report {
-	_Atomic int64_t waiting;
+	_Atomic int64_t waiting_ns;
 	_Atomic int64_t busy_until_ns;
 	_Atomic int64_t claim_until_ns;
 	_Atomic int64_t pace;

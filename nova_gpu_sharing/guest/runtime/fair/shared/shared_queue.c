@@ -29,6 +29,8 @@
 #define LOOK_EVERY_NS (8 * HS_MS)
 #define LOOK_BESIDE_SLEEPERS_NS (100 * HS_US)
 
+enum { MOST_READS = 8 };
+
 #define GET(field) atomic_load_explicit(&(field), memory_order_relaxed)
 #define PUT(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
 #define FOR_EACH(slot, shared) \
@@ -74,7 +76,7 @@ static struct hs_report report_of(const struct hs_registration *registration)
 	const struct hs_report *report = &registration->report;
 	const int64_t back_ns = -hs_max(registration->clock_offset_ns, -HS_NEVER);
 
-	return (struct hs_report){report->waiting,
+	return (struct hs_report){report->waiting_ns,
 				  shifted(report->busy_until_ns, back_ns),
 				  shifted(report->claim_until_ns, back_ns),
 				  report->pace,
@@ -107,6 +109,7 @@ static void adopt(struct hs_member *member, const struct hs_ruling *ruling)
 		shifted(ruling->turn_end_ns, member->registration->clock_offset_ns);
 	member->ruling.holder = ruling->holder;
 	member->ruling.free_for = ruling->free_for;
+	member->ruling.jobs = ruling->jobs;
 	member->ruling.digest = ruling->digest;
 
 	const int64_t now_ns = hs_now_ns();
@@ -169,7 +172,7 @@ void hs_shared_queue_tell(struct hs_member *member, const struct hs_demand *dema
 	PUT(report->pace, demand->pace);
 	PUT(report->is_watched, demand->is_watched);
 	PUT(report->written_ns, now_ns);
-	atomic_store_explicit(&report->waiting, demand->waiting, memory_order_release);
+	atomic_store_explicit(&report->waiting_ns, demand->waiting_ns, memory_order_release);
 }
 
 /* Whatever else has the name is replaced. If that is a new queue, its maker opens ours next. */
@@ -234,8 +237,9 @@ static int64_t lock(const struct hs_member *member, int file)
 			return machine_now_ns(member);
 		if (now_ns - started_ns > 2 * LOCK_LAPSES_NS)
 			return now_ns;
+		/* Ever longer, or a crowd would keep the lock's owner off the CPUs. */
 		if (now_ns - started_ns > LOCK_SPIN_NS)
-			hs_sleep_without_alarm(hs_now_ns() + LOCK_SPIN_NS);
+			hs_sleep_without_alarm(hs_now_ns() + now_ns - started_ns);
 	}
 }
 
@@ -261,6 +265,21 @@ static bool repair(struct hs_shared_queue *shared, int64_t now_ns)
 		memset(&shared->queue, 0, offsetof(struct hs_queue, jobs));
 	hs_queue_repair(&shared->queue, now_ns);
 	return is_whole;
+}
+
+/* A step whose lock has lapsed may be writing still, and its queue must not pass for damaged. */
+static int64_t lock_and_read(struct hs_member *member, int file)
+{
+	struct hs_shared_queue *shared = &member->copy;
+
+	for (int tries = 3;; tries--) {
+		const int64_t now_ns = lock(member, file);
+
+		hs_file_read(file, shared, sizeof(*shared));
+		if (!tries || !shared->checksum || checksum(&shared->queue) == shared->checksum)
+			return now_ns;
+		hs_sleep_without_alarm(hs_now_ns() + LOCK_LAPSES_NS);
+	}
 }
 
 static struct hs_slot *find_slot(struct hs_shared_queue *shared, uint64_t registration)
@@ -290,9 +309,9 @@ static struct hs_demand demand_at(const struct hs_slot *slot, int64_t now_ns)
 	    written_ns == slot->stopped_after_ns)
 		return demand;
 	demand.progress_ns = hs_clamp(report->progress_ns, 1, written_ns);
-	demand.waiting =
-		report->waiting &&
-		now_ns - SILENT_NS < hs_min(slot->due_back_ns, written_ns + LONGEST_TICK_NS);
+	if (report->waiting_ns > 0 &&
+	    now_ns - SILENT_NS < hs_min(slot->due_back_ns, written_ns + LONGEST_TICK_NS))
+		demand.waiting_ns = report->waiting_ns;
 	demand.pace = (enum hs_pace)hs_clamp(report->pace, HS_LOOSE, HS_COUPLED);
 	demand.is_watched = report->is_watched;
 	demand.busy_until_ns = hs_clamp(report->busy_until_ns, 0, written_ns + HS_MOST_COST_NS);
@@ -316,37 +335,50 @@ static bool need_not_ask(const struct hs_shared_queue *shared, const struct hs_s
 static bool may_have_news(const struct hs_shared_queue *shared, const struct hs_slot *slot,
 			  int64_t now_ns)
 {
-	return slot->job == shared->ruling.holder || need_not_ask(shared, slot) ||
-	       slot->lease_until_ns > shared->stepped_ns ||
-	       has_work_after(slot, shared->stepped_ns, now_ns);
+	return need_not_ask(shared, slot) || slot->lease_until_ns > slot->read_ns ||
+	       has_work_after(slot, slot->read_ns, now_ns);
 }
 
+static void refresh(struct hs_slot *slot, bool checks, int64_t now_ns)
+{
+	struct hs_registration_copy other;
+	const enum hs_life life = hs_registration_read(slot->job, slot->registration, &other);
+
+	if (life == HS_GONE)
+		*slot = (struct hs_slot){0};
+	if (life != HS_ALIVE)
+		return;
+	slot->report = report_of(&other.registration);
+	slot->read_ns = now_ns;
+	if (checks && has_work_after(slot, now_ns, now_ns) &&
+	    now_ns - slot->report.written_ns > SILENT_NS &&
+	    hs_process_is_stopped(&other.registration.heading.process))
+		slot->stopped_after_ns = slot->report.written_ns;
+}
+
+/* The holder's are read at every step. The others take turns, so that a step stays short. */
 static void refresh_slots(struct hs_member *member, const struct hs_slot *own, int64_t now_ns)
 {
 	struct hs_shared_queue *shared = &member->copy;
 	const bool checks = now_ns - member->checked_ns >= CHECK_EVERY_NS;
-	struct hs_registration_copy other;
+	const uint64_t first = shared->last_read + 1;
+	int reads = 0;
 
 	if (checks)
 		member->checked_ns = now_ns;
-	FOR_EACH(slot, shared) {
-		if (slot == own || !slot->registration || !may_have_news(shared, slot, now_ns))
-			continue;
+	for (uint64_t i = 0; i < HS_SLOTS; i++) {
+		struct hs_slot *slot = &shared->slots[(first + i) % HS_SLOTS];
 
-		const enum hs_life life =
-			hs_registration_read(slot->job, slot->registration, &other);
-
-		if (life == HS_GONE)
-			*slot = (struct hs_slot){0};
-		if (life != HS_ALIVE)
+		if (slot == own || !slot->registration)
 			continue;
-		slot->report = report_of(&other.registration);
-		if (checks && has_work_after(slot, now_ns, now_ns) &&
-		    now_ns - slot->report.written_ns > SILENT_NS &&
-		    hs_process_is_stopped(&other.registration.heading.process))
-			slot->stopped_after_ns = slot->report.written_ns;
+		if (slot->job == shared->ruling.holder) {
+			refresh(slot, checks, now_ns);
+		} else if (reads < MOST_READS && may_have_news(shared, slot, now_ns)) {
+			refresh(slot, checks, now_ns);
+			shared->last_read = first + i;
+			reads++;
+		}
 	}
-	shared->stepped_ns = now_ns;
 }
 
 static int64_t advance(int64_t *counted_ns, int64_t total_ns)
@@ -399,8 +431,9 @@ static void announce(struct hs_shared_queue *shared)
 		hs_hash(hs_hash(hs_hash(free_for, queue->holder), (uint64_t)queue->turn_end_ns),
 			(uint64_t)queue->has_sleepers);
 
-	shared->ruling = (struct hs_ruling){free_for, queue->holder, queue->turn_end_ns,
-					    queue->has_sleepers, (unsigned int)digest};
+	shared->ruling = (struct hs_ruling){free_for,		queue->holder,
+					    queue->turn_end_ns, queue->has_sleepers,
+					    queue->count,	(unsigned int)digest};
 }
 
 /* Settles what the process may do until its next step, and when that is due. */
@@ -465,7 +498,7 @@ static struct hs_decision decide(struct hs_member *member, struct hs_slot *own, 
 							demands[i].busy_until_ns + offset_ns);
 	announce(shared);
 	FOR_EACH(slot, shared) {
-		if (slot == own || !slot->registration || !slot->report.waiting ||
+		if (slot == own || !slot->registration || !slot->report.waiting_ns ||
 		    !has_news_for(queue, slot->job, old_holder, old_next))
 			continue;
 		slot->due_back_ns = hs_min(slot->due_back_ns, now_ns + TICK_NS);
@@ -484,10 +517,7 @@ static struct hs_decision step_in(struct hs_member *member, int file, int64_t de
 {
 	const struct hs_registration *registration = member->registration;
 	struct hs_shared_queue *shared = &member->copy;
-	const int64_t now_ns = lock(member, file);
-
-	hs_file_read(file, shared, sizeof(*shared));
-
+	const int64_t now_ns = lock_and_read(member, file);
 	struct hs_slot *own = find_slot(shared, registration->id);
 
 	if (!own) {
@@ -501,7 +531,7 @@ static struct hs_decision step_in(struct hs_member *member, int file, int64_t de
 	}
 	*own = (struct hs_slot){registration->id,	 registration->job, registration->weight,
 				report_of(registration), own->launched_ns,  own->occupied_ns,
-				.due_back_ns = now_ns};
+				.due_back_ns = now_ns,	 .read_ns = now_ns};
 	refresh_slots(member, own, now_ns);
 
 	const struct hs_decision decision = decide(member, own, debt_ns, slice_ns, now_ns, wakes);

@@ -28,7 +28,8 @@ struct hs_ruling {
 	_Atomic uint64_t holder;
 	_Atomic int64_t turn_end_ns;
 	_Atomic int64_t has_sleepers;
-	/* A hash of the above, by which a change is seen without opening the file. */
+	_Atomic int64_t jobs;
+	/* A hash of who may launch, by which a change is seen without opening the file. */
 	atomic_uint digest;
 };
 
@@ -46,6 +47,7 @@ struct hs_slot {
 	/* It takes another step by then if it is still waiting, or still launching out of turn. */
 	int64_t due_back_ns;
 	int64_t lease_until_ns;
+	int64_t read_ns;
 	/* The written_ns of a report after which it was found stopped. */
 	int64_t stopped_after_ns;
 	/* The futex that it sleeps on while it waits for its turn. */
@@ -54,7 +56,8 @@ struct hs_slot {
 
 struct hs_shared_queue {
 	struct hs_ruling ruling;
-	int64_t stepped_ns;
+	/* Where the reading of registrations has got to among the slots. */
+	uint64_t last_read;
 	uint64_t checksum;
 	struct hs_queue queue;
 	struct hs_slot slots[HS_SLOTS];

@@ -82,13 +82,10 @@ _OTHERS = ("encoder", "triton-softmax", "cholesky")
 
 MIXES = (
     Mix("async-3", _THREE, (_ASYNC,) * 3),
-    Mix("async-6", _SIX, (_ASYNC,) * 6),
     Mix("sync-3", _THREE, (_SYNC,) * 3),
-    Mix("sync-6", _SIX, (_SYNC,) * 6),
     Mix("both-3", _THREE, (_ASYNC, Job("sync", 20), _SYNC)),
     Mix("both-6", _SIX, (_ASYNC, _SYNC) * 3),
     Mix("sizes-3", _THREE, _SIZES, 2),
-    Mix("sizes-3-reversed", _THREE, _SIZES[::-1], 2),
     Mix(
         "sizes-6",
         _SIX,
@@ -96,10 +93,7 @@ MIXES = (
         2,
     ),
     Mix("varied-3", _THREE, (Job("varied", 20_000), _ASYNC, _SYNC)),
-    *(
-        Mix(f"sleeper-{part}", (2, 2), (Job("async", 1000, part), _ASYNC), 0.4)
-        for part in (50, 65, 80)
-    ),
+    Mix("sleeper", (2, 2), (Job("async", 1000, 50), _ASYNC), 0.4),
     Mix("long-100ms", (1, 1), (_SYNC, Job("sync", 100_000))),
     Mix("long-1s", (1, 1), (_SYNC, Job("sync", 1_000_000)), 3),
     Mix("long-10s", (1, 1), (_SYNC, Job("sync", 10_000_000)), 14),

@@ -12,6 +12,10 @@ from benchmarks.fair import processes
 _ALONE_S, _PYTHON_ALONE_S = 0.35, 0.8
 #: A slow job's speed alone is worked out from that of a shorter kernel.
 _LONGEST_ALONE_US = 100_000
+#: Of the length of a mix.
+_SERVERS_PART = 0.6
+
+_Run = tuple[processes.Key, catalogue.Job]
 
 
 class Row(NamedTuple):
@@ -30,7 +34,7 @@ class Row(NamedTuple):
 class ServerRow(NamedTuple):
     mix: str
     peer: str
-    #: With nobody else on the GPU, under the driver.
+    #: With nobody else on the GPU.
     alone_p50_ms: float
     alone_p99_ms: float
     p50_ms: float
@@ -44,8 +48,8 @@ class Runner:
     def __init__(self, pool: processes.Pool, length_s: float) -> None:
         self._pool = pool
         self._length_s = length_s
-        self._rates: dict[tuple[processes.Key, catalogue.Job], float] = {}
-        self._servers: dict[catalogue.Job, figures.Trace] = {}
+        self._rates: dict[_Run, float] = {}
+        self._servers: dict[_Run, figures.Trace] = {}
 
     def _alone_rate(
         self, mix: catalogue.Mix, peer: catalogue.Peer, index: int
@@ -92,14 +96,14 @@ class Runner:
     def measure_server(
         self, mix: catalogue.Mix, peer: catalogue.Peer
     ) -> ServerRow:
-        server = mix.jobs[0]
-        if server not in self._servers:
-            [self._servers[server]] = self._pool.run(
-                mix, catalogue.DRIVER, self._length_s, 0
-            )
-        alone = self._servers[server]
-        trainer_rate = self._alone_rate(mix, mix.reference(peer), 1)
-        served, trained = self._pool.run(mix, peer, self._length_s)
+        server, base = mix.jobs[0], mix.reference(peer)
+        length_s = _SERVERS_PART * self._length_s
+        key = processes.keys(mix, base)[0], server
+        if key not in self._servers:
+            [self._servers[key]] = self._pool.run(mix, base, length_s, 0)
+        alone = self._servers[key]
+        trainer_rate = self._alone_rate(mix, base, 1)
+        served, trained = self._pool.run(mix, peer, length_s)
         loss = round(100 - 100 * trained.rate() / trainer_rate, 1)
         latencies_ms = *alone.latencies_ms(), *served.latencies_ms()
         return ServerRow._make(

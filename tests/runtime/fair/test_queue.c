@@ -270,6 +270,14 @@ TEST(a_job_that_is_bound_by_the_cpu_gets_only_its_share_beside_a_busy_one)
 	check_shares(3 * HS_SECOND, 91, 2 * SLICE_NS);
 }
 
+TEST(a_busy_server_leaves_its_gaps_to_a_job_of_little_weight)
+{
+	add(10, 500 * HS_US)->pace_ns = HS_MS;
+	add(1, HS_MS);
+	settle();
+	CHECK_WITHIN(measure(2 * HS_SECOND), 1800 * HS_MS, 2 * HS_SECOND);
+}
+
 TEST(processes_of_one_job_run_together_and_pay_once)
 {
 	struct process *first = add(1, HS_MS), *second = add(1, HS_MS);

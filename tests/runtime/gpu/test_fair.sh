@@ -21,7 +21,7 @@ check() {
 compile() {
     local name compilers=() status=0
     for name in cap churn results; do
-        nvcc -O2 -arch=native "$here/$name.cu" -o "$build/$name" &
+        nvcc -O2 -arch=native "$here/$name.cu" -o "$build/$name" -lcuda &
         compilers+=($!)
     done
     for compiler in "${compilers[@]}"; do

@@ -7,6 +7,7 @@
 /* A job can save up its share of this much time. */
 #define SAVINGS_NS (250 * HS_MS)
 #define MOST_PATIENCE_NS (20 * HS_MS)
+#define BREAK_NS (2 * HS_MS)
 
 enum {
 	/* The driver's switches take the rest while work overlaps; measured on an H100. */
@@ -15,6 +16,8 @@ enum {
 	BRIEF_PER_MILLE = 875,
 	/* So patience leaves the GPU idle for at most this part of the time. */
 	BUSY_FOR_EACH_PAUSE = 16,
+	/* To spare a loose job less than this part of its time would cost the others more. */
+	BEARABLE_PART = 5,
 };
 
 int64_t hs_as_tag(const struct hs_job *job, int64_t time_ns)
@@ -110,6 +113,25 @@ static void estimate_use(struct hs_queue *queue, const struct hs_demand *demands
 	divide_evenly(spare_ns, wanted_ns, used_ns, count);
 }
 
+/* A loose job does not know how far the GPU has got, while it launches without a break. */
+static bool is_at_work(const struct hs_demand *demand, int64_t now_ns)
+{
+	return demand->is_watched ||
+	       (demand->pace == HS_LOOSE && demand->busy_until_ns > demand->progress_ns &&
+		now_ns - demand->progress_ns < BREAK_NS);
+}
+
+/* A loose job wants more of the GPU if it loses much of its time to waits. */
+static int64_t patience_earned_ns(const struct hs_demand *demand, int64_t busy_ns,
+				  int64_t length_ns, int64_t now_ns)
+{
+	if (demand->pace == HS_LOOSE && !demand->waiting_ns && is_at_work(demand, now_ns))
+		return demand->occupied_ns - length_ns / BEARABLE_PART;
+	if (demand->pace == HS_LOOSE && !demand->waiting_ns)
+		return demand->occupied_ns - length_ns - 4 * (length_ns - demand->occupied_ns);
+	return busy_ns / BUSY_FOR_EACH_PAUSE - (length_ns - busy_ns);
+}
+
 void hs_accounts_settle(struct hs_queue *queue, const struct hs_demand *demands, int64_t now_ns)
 {
 	const int64_t length_ns = hs_min(now_ns - queue->now_ns, LONGEST_STEP_NS);
@@ -130,14 +152,14 @@ void hs_accounts_settle(struct hs_queue *queue, const struct hs_demand *demands,
 		job->recent_ns -= job->recent_ns / HS_US * length_ns / (FADE_NS / HS_US);
 		hs_account_charge(job, used_ns[i]);
 		job->backlog_ns = hs_max(job->backlog_ns - used_ns[i], 0);
-		if (!demand->is_watched)
+		if (!is_at_work(demand, now_ns))
 			job->backlog_ns =
 				hs_clamp(demand->busy_until_ns - now_ns, 0, job->backlog_ns);
 		/* Only rest earns credit, at the rate that breaks even at the job's share. */
 		job->credit_ns = hs_clamp(job->credit_ns + idle_ns * due / (weights - due),
 					  -most_ns, most_ns);
-		job->patience_ns =
-			hs_clamp(job->patience_ns + busy_ns / BUSY_FOR_EACH_PAUSE - idle_ns, 0,
-				 MOST_PATIENCE_NS);
+		job->patience_ns = hs_clamp(
+			job->patience_ns + patience_earned_ns(demand, busy_ns, length_ns, now_ns),
+			0, MOST_PATIENCE_NS);
 	}
 }

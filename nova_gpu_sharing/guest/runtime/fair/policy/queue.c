@@ -13,7 +13,7 @@
 #define LONGEST_ROUND_NS (2 * HS_SECOND)
 #define LATE_NS HS_MS
 
-enum { TIES_IN_A_TURN = 8, SLICES_FAR_AHEAD = 2 };
+enum { TIES_IN_A_TURN = 8 };
 
 /* One step's view: each job's demands as one, in the order of the jobs. */
 struct step {
@@ -69,6 +69,7 @@ static void merge(struct step *step, const struct hs_demand *demand)
 
 	queue->jobs[index].weight = hs_clamp(demand->weight, 0, HS_MOST_WEIGHT);
 	queue->jobs[index].seen_ns = step->now_ns;
+	all->job = demand->job;
 	all->waiting_ns = hs_max(all->waiting_ns, demand->waiting_ns);
 	all->is_watched |= demand->is_watched;
 	all->pace = all->pace > demand->pace ? all->pace : demand->pace;
@@ -79,9 +80,23 @@ static void merge(struct step *step, const struct hs_demand *demand)
 	all->occupied_ns += demand->occupied_ns;
 }
 
+static void remember_paces(struct step *step)
+{
+	for (int i = 0; i < step->queue->count; i++) {
+		if (step->demands[i].job)
+			step->queue->jobs[i].pace = step->demands[i].pace;
+		step->demands[i].pace = (enum hs_pace)step->queue->jobs[i].pace;
+	}
+}
+
 static bool claims(const struct step *step, const struct hs_job *job)
 {
 	return demand_of(step, job)->claim_until_ns > step->now_ns;
+}
+
+static bool is_within_share(const struct hs_job *job)
+{
+	return job->credit_ns > 0;
 }
 
 /* Work that is watched without a claim is overdue, and may be waiting for another job. */
@@ -89,7 +104,8 @@ static bool wants_gpu(const struct step *step, const struct hs_job *job)
 {
 	const struct hs_demand *demand = demand_of(step, job);
 
-	return demand->waiting_ns || claims(step, job) || (job->patience_ns && !demand->is_watched);
+	return demand->waiting_ns || claims(step, job) ||
+	       (job->patience_ns && !demand->is_watched && !is_within_share(job));
 }
 
 /* Time that nobody else wanted is free, and a job that rests falls behind only so far. */
@@ -146,16 +162,13 @@ static int64_t lead_ns(const struct step *step, const struct hs_job *job)
 	return other && !is_starving(step, job) ? hs_as_time_ns(job, job->tag - other->tag) : 0;
 }
 
-/* Only long kernels leave a job so far ahead. It would start the next in any pause. */
+/* No turns keep long and loose jobs level with the others, so this does. */
 static bool is_far_ahead(const struct step *step, const struct hs_job *job)
 {
-	return job->tag > hs_as_tag(job, SLICES_FAR_AHEAD * step->slice_ns) &&
-	       lead_ns(step, job) > SLICES_FAR_AHEAD * step->slice_ns;
-}
+	const int64_t far_ns =
+		demand_of(step, job)->pace == HS_LOOSE ? step->slice_ns / 2 : 2 * step->slice_ns;
 
-static bool is_within_share(const struct hs_job *job)
-{
-	return job->credit_ns > 0;
+	return job->tag > hs_as_tag(job, far_ns) && lead_ns(step, job) > far_ns;
 }
 
 static bool needs_turn(const struct step *step, const struct hs_job *job)
@@ -369,6 +382,7 @@ void hs_queue_step(struct hs_queue *queue, const struct hs_demand *demands, size
 		queue->now_ns = step.now_ns;
 	for (size_t i = 0; i < count; i++)
 		merge(&step, &demands[i]);
+	remember_paces(&step);
 	hs_accounts_settle(queue, step.demands, step.now_ns);
 	forgive_if_coupled(&step);
 	level_tags(&step);
@@ -401,6 +415,7 @@ void hs_queue_repair(struct hs_queue *queue, int64_t now_ns)
 		job->left_ns = hs_clamp(job->left_ns, -HS_MOST_DEBT_NS, HS_MOST_DEBT_NS);
 		job->seen_ns = hs_clamp(job->seen_ns, 0, now_ns);
 		job->since_ns = hs_clamp(job->since_ns, 0, now_ns);
+		job->pace = hs_clamp(job->pace, HS_LOOSE, HS_COUPLED);
 		job->state = hs_clamp(job->state, HS_IDLE, HS_HOLDING);
 	}
 }

@@ -82,7 +82,8 @@ struct hs_job {
 	int64_t since_ns;
 	/* Whether the last step kept it waiting. */
 	int64_t is_kept;
-	/* An enum hs_job_state, and an enum hs_admission. */
+	/* An enum hs_pace, which is kept through pauses; an hs_job_state; and an hs_admission. */
+	int64_t pace;
 	int64_t state;
 	int64_t admission;
 };

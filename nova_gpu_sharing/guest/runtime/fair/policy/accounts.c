@@ -18,6 +18,7 @@ enum {
 	BUSY_FOR_EACH_PAUSE = 16,
 	/* To spare a loose job less than this part of its time would cost the others more. */
 	BEARABLE_PART = 5,
+	MILLION = 1000000,
 };
 
 int64_t hs_as_tag(const struct hs_job *job, int64_t time_ns)
@@ -121,33 +122,45 @@ static bool is_at_work(const struct hs_demand *demand, int64_t now_ns)
 		now_ns - demand->progress_ns < BREAK_NS);
 }
 
-/* A loose job wants more of the GPU if it loses much of its time to waits. */
-static int64_t patience_earned_ns(const struct hs_demand *demand, int64_t busy_ns,
-				  int64_t length_ns, int64_t now_ns)
+static bool is_launching_loosely(const struct hs_demand *demand, int64_t now_ns)
 {
-	if (demand->pace == HS_LOOSE && !demand->waiting_ns && is_at_work(demand, now_ns))
-		return demand->occupied_ns - length_ns / BEARABLE_PART;
-	if (demand->pace == HS_LOOSE && !demand->waiting_ns)
-		return demand->occupied_ns - length_ns - 4 * (length_ns - demand->occupied_ns);
-	return busy_ns / BUSY_FOR_EACH_PAUSE - (length_ns - busy_ns);
+	return demand->pace == HS_LOOSE && !demand->waiting_ns && is_at_work(demand, now_ns);
+}
+
+/* Credit breaks even if the job, left to itself, would use just its share. */
+static void earn(struct hs_job *job, const struct hs_demand *demand, int64_t due_per_million,
+		 int64_t used_ns, int64_t length_ns, int64_t now_ns)
+{
+	const int64_t occupied_ns =
+		job->is_kept ? length_ns : hs_min(demand->occupied_ns, length_ns);
+	const int64_t busy_ns = hs_max(used_ns, occupied_ns), idle_ns = length_ns - busy_ns;
+
+	if (is_launching_loosely(demand, now_ns)) {
+		job->credit_ns += (length_ns - occupied_ns) * due_per_million / MILLION;
+		/* It has no pauses, and wants more of the GPU if it loses much to waits. */
+		job->patience_ns += demand->occupied_ns - length_ns / BEARABLE_PART;
+	} else {
+		const bool is_loose = demand->pace == HS_LOOSE && !demand->waiting_ns;
+
+		job->credit_ns += idle_ns * due_per_million / (MILLION - due_per_million);
+		job->patience_ns += is_loose ? -BEARABLE_PART * idle_ns
+					     : busy_ns / BUSY_FOR_EACH_PAUSE - idle_ns;
+	}
 }
 
 void hs_accounts_settle(struct hs_queue *queue, const struct hs_demand *demands, int64_t now_ns)
 {
 	const int64_t length_ns = hs_min(now_ns - queue->now_ns, LONGEST_STEP_NS);
-	const int64_t weights = all_weights(queue) * 1000;
+	const int64_t weights = all_weights(queue);
 	int64_t used_ns[HS_QUEUE_JOBS] = {0};
 
 	estimate_use(queue, demands, used_ns, length_ns, now_ns);
 	for (int i = 0; i < queue->count; i++) {
 		struct hs_job *job = &queue->jobs[i];
 		const struct hs_demand *demand = &demands[i];
-		const int64_t due = hs_job_weight(job) * USEFUL_PER_MILLE;
 		const int64_t most_ns = hs_most_credit_ns(queue, job);
-		const int64_t busy_ns =
-			job->is_kept ? length_ns
-				     : hs_min(hs_max(used_ns[i], demand->occupied_ns), length_ns);
-		const int64_t idle_ns = length_ns - busy_ns;
+		const int64_t due_per_million =
+			1000 * USEFUL_PER_MILLE * hs_job_weight(job) / weights;
 
 		job->recent_ns -= job->recent_ns / HS_US * length_ns / (FADE_NS / HS_US);
 		hs_account_charge(job, used_ns[i]);
@@ -155,11 +168,8 @@ void hs_accounts_settle(struct hs_queue *queue, const struct hs_demand *demands,
 		if (!is_at_work(demand, now_ns))
 			job->backlog_ns =
 				hs_clamp(demand->busy_until_ns - now_ns, 0, job->backlog_ns);
-		/* Only rest earns credit, at the rate that breaks even at the job's share. */
-		job->credit_ns = hs_clamp(job->credit_ns + idle_ns * due / (weights - due),
-					  -most_ns, most_ns);
-		job->patience_ns = hs_clamp(
-			job->patience_ns + patience_earned_ns(demand, busy_ns, length_ns, now_ns),
-			0, MOST_PATIENCE_NS);
+		earn(job, demand, due_per_million, used_ns[i], length_ns, now_ns);
+		job->credit_ns = hs_clamp(job->credit_ns, -most_ns, most_ns);
+		job->patience_ns = hs_clamp(job->patience_ns, 0, MOST_PATIENCE_NS);
 	}
 }

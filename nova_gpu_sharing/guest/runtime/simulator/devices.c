@@ -195,7 +195,9 @@ int64_t sim_occupy(CUdevice index, int64_t start_ns, int64_t duration_ns)
 	struct device *device = &shared->devices[index];
 	const int64_t now_ns = lock();
 
-	if (own < 0 && (own = (int)shared->processes++) >= PROCESSES)
+	if (own < 0)
+		own = (int)shared->processes++;
+	if (own >= PROCESSES)
 		abort();
 	device->busy += !device->work_ns[own];
 	device->work_ns[own] += duration_ns;

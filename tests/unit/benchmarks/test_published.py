@@ -31,11 +31,22 @@ class PublishedTest(testtools.TestCase):
         super().setUp()
         self.out = pathlib.Path(self.useFixture(fixtures.TempDir()).path)
 
-    def test_gpu_tables(self):
-        published = REFERENCE / "gpu-benchmarks"
+    def gpu_tables(self, published):
         measured = gpu_cells.Results(published)
         results.write_tables(self.out, gpu_report.tables(measured))
-        self.assertEqual(tables(published), tables(self.out))
+        return tables(self.out)
+
+    def test_gpu_tables(self):
+        published = REFERENCE / "gpu-benchmarks"
+        self.assertEqual(tables(published), self.gpu_tables(published))
+
+    def test_gpu_summary_of_the_second_machine(self):
+        published = REFERENCE / "gpu-benchmarks/h200"
+        made = self.gpu_tables(published)
+        self.assertEqual(
+            tables(published),
+            {name: made[name] for name in ("slowdowns.csv", "targets.csv")},
+        )
 
     def test_threads_tables(self):
         published = REFERENCE / "threads-benchmarks"
@@ -43,13 +54,17 @@ class PublishedTest(testtools.TestCase):
         threads_report.write(self.out)
         self.assertEqual(tables(published), tables(self.out))
 
-    def test_whole_host_table(self):
-        published = REFERENCE / "whole-host-benchmarks"
-        shutil.copy(published / "cells.csv", self.out)
-        whole_host_report.write(self.out)
-        self.assertEqual(tables(published), tables(self.out))
+    def test_whole_host_tables(self):
+        for machine in (".", "h200"):
+            published = REFERENCE / "whole-host-benchmarks" / machine
+            shutil.copy(published / "cells.csv", self.out)
+            whole_host_report.write(self.out)
+            self.assertEqual(tables(published), tables(self.out))
 
     def test_fair_columns(self):
-        for name in ("mixes.csv", "slices.csv"):
+        for name, row in (
+            ("mixes.csv", fair_runner.Row),
+            ("servers.csv", fair_runner.ServerRow),
+        ):
             lines = (REFERENCE / "fair-benchmarks" / name).read_text().split()
-            self.assertEqual(",".join(fair_runner.Row._fields), lines[0])
+            self.assertEqual(",".join(row._fields), lines[0])

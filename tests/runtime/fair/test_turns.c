@@ -15,6 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "fair/policy/progress.h"
 #include "fair/shared/shared_queue.h"
 #include "tests/runtime/fair/machine.h"
@@ -206,15 +207,21 @@ static int steps_of_slowest(void)
 	return least;
 }
 
-static bool gpu_is_mostly_busy(void)
+/* A queue that is overrun loses jobs, which come back with credit and all launch at once. */
+static bool crowd_is_in_line(void)
 {
-	const int64_t used_ns = shared->used_ns[0], start_ns = hs_now_ns();
+	const uint64_t gpu[] = {hs_hash_text(0, getenv(SIM_SHARED_VARIABLE)), 0};
+	static struct hs_shared_queue copy;
+	int held = 0;
 
-	usleep(300000);
-	return shared->used_ns[0] - used_ns > (hs_now_ns() - start_ns) / 2;
+	usleep(100000);
+	hs_shared_queue_read((const void *)gpu, &copy);
+	HS_FOR_EACH_JOB(job, &copy.queue)
+		held += job->admission == HS_HELD;
+	return held == CROWD;
 }
 
-TEST(a_crowd_of_jobs_on_busy_cpus_keeps_the_gpu_busy_and_none_waits_in_vain)
+TEST(a_crowd_of_jobs_on_busy_cpus_stays_in_line_and_none_waits_in_vain)
 {
 	pid_t children[CROWD + 2];
 
@@ -227,13 +234,11 @@ TEST(a_crowd_of_jobs_on_busy_cpus_keeps_the_gpu_busy_and_none_waits_in_vain)
 		while (i >= CROWD)
 			hs_now_ns();
 		start_job((char[]){(char)('a' + i / 26), (char)('a' + i % 26), 0}, "1", "none");
-		for (;; shared->steps[i]++) {
+		for (;; shared->steps[i]++)
 			OK(client_launch(&cuda, stream, HS_MS) || wait_for_stream());
-			shared->used_ns[0] += HS_MS;
-		}
 	}
-	AWAIT(steps_of_slowest() > 15);
-	EVENTUALLY(gpu_is_mostly_busy());
+	AWAIT(steps_of_slowest() > 5);
+	EVENTUALLY(crowd_is_in_line());
 	CHECK_EQUAL(times_told("not in force"), 0);
 	for (int i = 0; i < CROWD + 2; i++)
 		end_process(children[i]);

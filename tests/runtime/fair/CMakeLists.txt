@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
 add_unit_tests(progress fair-policy)
-add_unit_tests(queue fair-policy)
+# It has one thread, and takes a long time under that sanitizer.
+if(NOT HYBRID_SYNC_SANITIZE MATCHES thread)
+  add_unit_tests(queue fair-policy)
+endif()
 
 add_library(machine STATIC machine.c)
 target_link_libraries(machine PUBLIC program fair-shared)

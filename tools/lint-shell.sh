@@ -9,7 +9,8 @@ cd "$(dirname "$0")/.."
 elements=nova_gpu_sharing/guest/elements
 mapfile -t scripts < <(
     grep -rlE '^(#!/bin/(ba|busybox )?sh|# shellcheck shell=)' \
-        --exclude='*.py' .ci devstack etc nova_gpu_sharing tests tools
+        --exclude='*.py' --exclude-dir=__pycache__ \
+        .ci devstack etc nova_gpu_sharing tests tools
 )
 
 shellcheck --external-sources "${scripts[@]}"

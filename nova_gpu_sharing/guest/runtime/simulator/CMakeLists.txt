@@ -18,6 +18,7 @@ set(simulator_directory ${runtime_directory}/simulator)
 add_simulated_driver(simulated-driver 13050 ${PROJECT_BINARY_DIR}/${simulator_directory})
 
 add_library(simulated-nvml SHARED devices.c nvml.c)
+target_link_libraries(simulated-nvml PRIVATE Threads::Threads)
 target_link_options(simulated-nvml PRIVATE LINKER:-Bsymbolic)
 # Apart from the driver, so that a test has a machine with no NVML unless it asks for one.
 set_target_properties(simulated-nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1

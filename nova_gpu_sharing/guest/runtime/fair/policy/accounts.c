@@ -41,9 +41,14 @@ static int64_t all_weights(const struct hs_queue *queue)
 	return weights;
 }
 
+static int64_t most_credit_ns(const struct hs_job *job, int64_t weights)
+{
+	return SAVINGS_NS * hs_job_weight(job) / weights;
+}
+
 int64_t hs_most_credit_ns(const struct hs_queue *queue, const struct hs_job *job)
 {
-	return SAVINGS_NS * hs_job_weight(job) / all_weights(queue);
+	return most_credit_ns(job, all_weights(queue));
 }
 
 void hs_account_charge(struct hs_job *job, int64_t used_ns)
@@ -122,11 +127,6 @@ static bool is_at_work(const struct hs_demand *demand, int64_t now_ns)
 		now_ns - demand->progress_ns < BREAK_NS);
 }
 
-static bool is_launching_loosely(const struct hs_demand *demand, int64_t now_ns)
-{
-	return demand->pace == HS_LOOSE && !demand->waiting_ns && is_at_work(demand, now_ns);
-}
-
 /* Credit breaks even if the job, left to itself, would use just its share. */
 static void earn(struct hs_job *job, const struct hs_demand *demand, int64_t due_per_million,
 		 int64_t used_ns, int64_t length_ns, int64_t now_ns)
@@ -134,14 +134,13 @@ static void earn(struct hs_job *job, const struct hs_demand *demand, int64_t due
 	const int64_t occupied_ns =
 		job->is_kept ? length_ns : hs_min(demand->occupied_ns, length_ns);
 	const int64_t busy_ns = hs_max(used_ns, occupied_ns), idle_ns = length_ns - busy_ns;
+	const bool is_loose = demand->pace == HS_LOOSE && !demand->waiting_ns;
 
-	if (is_launching_loosely(demand, now_ns)) {
+	if (is_loose && is_at_work(demand, now_ns)) {
 		job->credit_ns += (length_ns - occupied_ns) * due_per_million / MILLION;
 		/* It has no pauses, and wants more of the GPU if it loses much to waits. */
 		job->patience_ns += demand->occupied_ns - length_ns / BEARABLE_PART;
 	} else {
-		const bool is_loose = demand->pace == HS_LOOSE && !demand->waiting_ns;
-
 		job->credit_ns += idle_ns * due_per_million / (MILLION - due_per_million);
 		job->patience_ns += is_loose ? -BEARABLE_PART * idle_ns
 					     : busy_ns / BUSY_FOR_EACH_PAUSE - idle_ns;
@@ -158,7 +157,7 @@ void hs_accounts_settle(struct hs_queue *queue, const struct hs_demand *demands,
 	for (int i = 0; i < queue->count; i++) {
 		struct hs_job *job = &queue->jobs[i];
 		const struct hs_demand *demand = &demands[i];
-		const int64_t most_ns = hs_most_credit_ns(queue, job);
+		const int64_t most_ns = most_credit_ns(job, weights);
 		const int64_t due_per_million =
 			1000 * USEFUL_PER_MILLE * hs_job_weight(job) / weights;
 
